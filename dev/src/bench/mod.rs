@@ -1,0 +1,230 @@
+//! The benchmark. It drives the release binaries, counts only transfers that the ledgers confirm,
+//! and ends with a clean `reconcile`.
+
+mod baselines;
+mod commands;
+mod load;
+
+use std::{collections::BTreeMap, time::Duration};
+
+use anyhow::{Result, ensure};
+use serde_json::Value;
+
+use crate::{
+    process::memory,
+    services::Services,
+    site::{LEDGERS, Site, Worker},
+};
+
+const ACCOUNTS_EACH: u32 = 10_000;
+
+#[derive(Debug, Clone, clap::Args)]
+pub struct Options {
+    /// Only the work whose name holds one of these
+    #[arg(value_name = "FILTER")]
+    only: Vec<String>,
+    /// Each figure is the median of this many
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: u32,
+    /// How long each closed loop of callers runs
+    #[arg(long, default_value_t = 10)]
+    seconds: u64,
+    /// The rows of each file
+    #[arg(long, default_value_t = 100_000)]
+    rows: u32,
+    /// Measure again with this many transfers stored; several with commas
+    #[arg(long, value_delimiter = ',', value_name = "COUNT")]
+    stored: Vec<u32>,
+    /// A shell command that times another system in each round, on the same servers. It gets
+    /// TEMPORAL_ADDRESS and POSTGRES_URL, and prints a JSON object of figures
+    #[arg(long, value_name = "NAME=COMMAND")]
+    beside: Vec<String>,
+}
+
+/// Named figures of one piece of work.
+type Figures = Vec<(String, f64)>;
+
+struct Bench<'a> {
+    options: &'a Options,
+    services: &'a Services,
+    site: Site,
+    worker: Worker,
+    /// The prefix of its databases.
+    prefix: String,
+}
+
+const WORK: [&str; 17] = [
+    "stream 32",
+    "stream 256",
+    "stream 1024",
+    "library 1",
+    "library 32",
+    "library 256",
+    "library 1024",
+    "own-workflow 1",
+    "own-workflow 32",
+    "four-activities 1",
+    "four-activities 32",
+    "empty-workflow 32",
+    "file scattered",
+    "file payroll",
+    "file refunded",
+    "file xlsx",
+    "file notified",
+];
+
+pub async fn run(options: &Options) -> Result<()> {
+    ensure!(!cfg!(debug_assertions), "a debug build says nothing of speed; run `cargo benchmark`");
+    let services = Services::start(1).await?;
+    let is_wanted =
+        |name: &str| options.only.is_empty() || options.only.iter().any(|filter| name.contains(filter));
+    let mut table = Table::default();
+    // Each round has new ledgers, so that it starts with nothing stored.
+    for round in 0..options.rounds {
+        let mut bench = Bench::new(options, &services, format!("round{round}_")).await?;
+        if is_wanted("import") {
+            table.add("import", bench.import().await?);
+        }
+        for name in WORK.into_iter().filter(|name| is_wanted(name)) {
+            table.add(name, bench.measure(name).await?);
+        }
+        bench.finish().await?;
+        for (name, command) in options.beside.iter().filter_map(|peer| peer.split_once('=')) {
+            table.add(name, beside(command, &services).await?);
+        }
+    }
+    let mut bench = Bench::new(options, &services, "stored_".into()).await?;
+    for stored in &options.stored {
+        table.add(&format!("{stored} stored: filling"), bench.fill(*stored).await?);
+        for _ in 0..options.rounds {
+            table.add(&format!("{stored} stored: commands"), bench.commands().await?);
+        }
+    }
+    if let Some(stored) = options.stored.last() {
+        for _ in 0..options.rounds {
+            for name in WORK.into_iter().filter(|name| is_wanted(name) && !is_baseline(name)) {
+                table.add(&format!("{stored} stored: {name}"), bench.measure(name).await?);
+            }
+        }
+    }
+    bench.finish().await?;
+    table.print();
+    Ok(())
+}
+
+fn is_baseline(name: &str) -> bool {
+    name.starts_with("four-activities") || name.starts_with("empty-workflow")
+}
+
+impl<'a> Bench<'a> {
+    async fn new(options: &'a Options, services: &'a Services, prefix: String) -> Result<Self> {
+        let site = Site::new(&services.temporal, &services.postgres, &prefix).await?;
+        let accounts = LEDGERS
+            .iter()
+            .flat_map(|ledger| (0..ACCOUNTS_EACH).map(move |number| format!("{ledger}:{number}")));
+        site.open_accounts(accounts.map(|account| (account, 1_000_000_000))).await?;
+        Ok(Self { options, services, worker: site.worker().await?, site, prefix })
+    }
+
+    async fn measure(&mut self, name: &str) -> Result<Figures> {
+        let (kind, variant) = name.split_once(' ').unwrap_or((name, ""));
+        if is_baseline(name) {
+            return baselines::measure(self, kind, variant.parse()?).await;
+        }
+        // A new worker for each piece of work, so that its peak memory is that work's.
+        self.worker = self.site.worker().await?;
+        let before = self.completed().await?;
+        let (completed, mut figures) = match kind {
+            "file" => self.file(variant, self.options.rows).await?,
+            _ => load::measure(self, kind, variant.parse()?).await?,
+        };
+        let after = self.completed().await?;
+        ensure!(
+            after == (before.0 + completed, before.1 + completed),
+            "{name}: the ledgers do not confirm {completed} transfers"
+        );
+        figures.extend(
+            memory(self.worker.process.id(), "VmHWM").map(|bytes| ("worker_mb".into(), megabytes(bytes))),
+        );
+        Ok(figures)
+    }
+
+    /// How many rows are completed in the source, and how many credits are applied in the target.
+    async fn completed(&self) -> Result<(i64, i64)> {
+        let rows =
+            self.number("alpha", "SELECT count(*) FROM remit.transfers WHERE status = 'COMPLETED'").await?;
+        Ok((rows, self.number("beta", "SELECT count(*) FROM remit.slots WHERE answer = 'applied'").await?))
+    }
+
+    async fn number(&self, ledger: &str, query: &'static str) -> Result<i64> {
+        let mut db = self.services.postgres[0].connect(&format!("{}{ledger}", self.prefix)).await?;
+        Ok(sqlx::query_scalar(query).fetch_one(&mut db).await?)
+    }
+
+    fn duration(&self) -> Duration {
+        Duration::from_secs(self.options.seconds)
+    }
+
+    /// Proves the books and drops them, so that their upkeep does not slow what comes next.
+    async fn finish(self) -> Result<()> {
+        self.site.succeed("reconcile").await?;
+        drop(self.worker);
+        let mut db = self.services.postgres[0].connect("postgres").await?;
+        for ledger in LEDGERS {
+            sqlx::raw_sql(sqlx::AssertSqlSafe(format!("DROP DATABASE {}{ledger} WITH (FORCE)", self.prefix)))
+                .execute(&mut db)
+                .await?;
+        }
+        Ok(())
+    }
+}
+
+async fn beside(command: &str, services: &Services) -> Result<Figures> {
+    let server = services.postgres[0].url("");
+    let mut shell = tokio::process::Command::new("sh");
+    shell
+        .args(["-c", command])
+        .env("TEMPORAL_ADDRESS", services.temporal.address())
+        .env("POSTGRES_URL", server.trim_end_matches('/'));
+    let output = shell.kill_on_drop(true).output().await?;
+    ensure!(output.status.success(), "{command} failed: {}", String::from_utf8_lossy(&output.stderr));
+    let figures: BTreeMap<String, Value> = serde_json::from_slice(&output.stdout)?;
+    Ok(figures.into_iter().filter_map(|(name, value)| Some((name, value.as_f64()?))).collect())
+}
+
+fn megabytes(bytes: u64) -> f64 {
+    bytes as f64 / 1e6
+}
+
+/// The figures of every round, by work.
+#[derive(Default)]
+struct Table(Vec<(String, Vec<Figures>)>);
+
+impl Table {
+    fn add(&mut self, name: &str, figures: Figures) {
+        eprintln!("{}", Self::line(name, &figures));
+        match self.0.iter_mut().find(|(known, _)| known == name) {
+            Some((_, rounds)) => rounds.push(figures),
+            None => self.0.push((name.into(), vec![figures])),
+        }
+    }
+
+    fn print(&self) {
+        eprintln!("\nMedians:");
+        for (name, rounds) in &self.0 {
+            let medians = rounds[0].iter().enumerate().map(|(place, (figure, _))| {
+                let mut values: Vec<f64> =
+                    rounds.iter().filter_map(|round| Some(round.get(place)?.1)).collect();
+                values.sort_by(f64::total_cmp);
+                (figure.clone(), values[values.len() / 2])
+            });
+            println!("{}", Self::line(name, &medians.collect()));
+        }
+    }
+
+    fn line(name: &str, figures: &Figures) -> String {
+        figures
+            .iter()
+            .fold(format!("{name:34}"), |line, (figure, value)| format!("{line} {figure}={value:.1}"))
+    }
+}

@@ -1,0 +1,80 @@
+//! A TCP proxy in front of one of our own PostgreSQL servers, which makes the network misbehave.
+
+use std::{net::Ipv4Addr, sync::Arc, time::Duration};
+
+use tokio::{
+    io::{self, AsyncReadExt, AsyncWriteExt},
+    net::{TcpListener, TcpStream},
+    sync::watch,
+    task::JoinSet,
+};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::process::free_port;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fault {
+    None,
+    /// Connections are closed at once.
+    Down,
+    /// Nothing passes, and nothing is closed.
+    Stalled,
+    /// Each request arrives this much later, even if its sender has gone by then.
+    Delay(Duration),
+    /// A commit reaches the server, and the connection closes before its reply.
+    DropCommitReplies,
+}
+
+pub struct Proxy {
+    pub port: u16,
+    fault: Arc<watch::Sender<Fault>>,
+    _accepting: AbortOnDropHandle<()>,
+}
+
+impl Proxy {
+    pub async fn start(server_port: u16) -> io::Result<Self> {
+        let (port, fault) = (free_port(), Arc::new(watch::Sender::new(Fault::None)));
+        let (listener, faults) = (TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?, fault.clone());
+        let accepting = tokio::spawn(async move {
+            let mut connections = JoinSet::new();
+            while let Ok((client, _)) = listener.accept().await {
+                connections.spawn(relay(client, server_port, faults.subscribe()));
+                while connections.try_join_next().is_some() {}
+            }
+        });
+        Ok(Self { port, fault, _accepting: AbortOnDropHandle::new(accepting) })
+    }
+
+    pub fn set(&self, fault: Fault) {
+        self.fault.send_replace(fault);
+    }
+}
+
+async fn relay(
+    mut client: TcpStream,
+    server_port: u16,
+    mut fault: watch::Receiver<Fault>,
+) -> anyhow::Result<()> {
+    let mut server = TcpStream::connect((Ipv4Addr::LOCALHOST, server_port)).await?;
+    client.set_nodelay(true).and(server.set_nodelay(true))?;
+    let (mut request, mut reply, mut drops_reply) = (vec![0; 1 << 16], vec![0; 1 << 16], false);
+    loop {
+        let (count, is_request) = tokio::select! {
+            count = client.read(&mut request) => (count?, true),
+            count = server.read(&mut reply) => (count?, false),
+        };
+        let now = *fault.wait_for(|fault| *fault != Fault::Stalled).await?;
+        if count == 0 || now == Fault::Down || (drops_reply && !is_request) {
+            return Ok(());
+        }
+        if !is_request {
+            client.write_all(&reply[..count]).await?;
+            continue;
+        }
+        if let Fault::Delay(delay) = now {
+            tokio::time::sleep(delay).await;
+        }
+        drops_reply = now == Fault::DropCommitReplies && request[..count].ends_with(b"COMMIT\0");
+        server.write_all(&request[..count]).await?;
+    }
+}

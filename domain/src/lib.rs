@@ -1,0 +1,52 @@
+//! What a transfer is and which rules it follows, with no I/O.
+//!
+//! A [`Request`] becomes a [`Transfer`], the row in its source ledger. The row's [`Progress`] says
+//! which [`Step`] comes next, so that any run can pick it up. Users see it as a [`State`].
+
+mod account;
+mod decision;
+mod event;
+mod money;
+mod names;
+mod policy;
+mod progress;
+mod reason;
+mod request;
+mod rules;
+mod state;
+
+pub use account::{Account, AccountStatus};
+pub use decision::{Action, Decided, Decision, Refusal, Verdict};
+pub use event::EventKind;
+pub use money::{AMOUNT_MINOR_MAX, BALANCE_MINOR_MAX, Currency, Money};
+pub use names::{AccountId, BatchId, LedgerName, Memo, Note, TransferId};
+pub use policy::{FraudPolicy, Limits, Policy, RailPolicy, ReviewPolicy};
+pub use progress::{Answer, Controls, Gate, Payout, Progress, Review, Sending, Status, Step, Stop};
+pub use reason::{Reason, ReviewReason};
+pub use request::{Conflict, Request};
+pub use rules::Transfer;
+pub use state::{RequestError, State};
+
+/// An instant, by a ledger's clock unless said otherwise.
+pub type Time = chrono::DateTime<chrono::Utc>;
+
+/// Input that cannot be accepted. The message gives the value, the cause and the next step.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Invalid(pub String);
+
+impl Invalid {
+    /// Quotes `value` escaped and cut short, so that it is safe to print.
+    pub fn new(what: &str, value: &str, cause: impl std::fmt::Display) -> Self {
+        let shown: String = value.chars().take(60).collect();
+        let cut = if shown.len() < value.len() { "…" } else { "" };
+        Self(format!("{what} {shown:?}{cut} {cause}"))
+    }
+}
+
+impl From<serde_json::Error> for Invalid {
+    /// The parser quotes its input, which may be long or unprintable.
+    fn from(error: serde_json::Error) -> Self {
+        Self(Note::from(error.to_string()).to_string())
+    }
+}

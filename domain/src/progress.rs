@@ -1,0 +1,271 @@
+//! How far a transfer has come, and what follows from that.
+//!
+//! The serde form of these types is stored in ledgers and in workflow histories: add fields with
+//! a default, and never rename one.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr};
+
+use crate::{Decided, Note, Reason, Request, ReviewReason, Time};
+
+/// What the first writer put in a debit or a slot. It never changes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Answer {
+    Applied,
+    Rejected,
+    Fenced,
+}
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    IntoStaticStr,
+)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE", ascii_case_insensitive)]
+pub enum Status {
+    Pending,
+    ManualReview,
+    Completed,
+    Failed,
+    Compensated,
+}
+
+impl Status {
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Pending | Self::ManualReview)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Step {
+    Debit,
+    CheckFraud,
+    Review,
+    Hold,
+    Delay,
+    Credit,
+    SendPayout,
+    FencePayout,
+    TakeBack,
+    Fence,
+    Refund,
+    Done,
+}
+
+impl Step {
+    /// Whether it waits for a time, a person or an outside service, and so needs a workflow of its own.
+    pub fn waits(self) -> bool {
+        matches!(
+            self,
+            Self::CheckFraud | Self::Review | Self::Hold | Self::Delay | Self::SendPayout | Self::FencePayout
+        )
+    }
+}
+
+/// Everything in a transfer's row but the request.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Progress {
+    pub debit: Answer,
+    pub created_at: Time,
+    /// 0 for the transfer itself, and n from its nth reversal on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attempt: i32,
+    /// What this attempt's slot was seen to hold: the credit's, or a take-back's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slot: Option<Answer>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop: Option<Stop>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ended_at: Option<Time>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub controls: Controls,
+}
+
+/// Why and when a transfer stopped going forward.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stop {
+    pub reason: Reason,
+    pub at: Time,
+}
+
+/// What only some transfers have. Empty on the plain path.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Controls {
+    /// The gates that have not been passed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gates: Vec<Gate>,
+    /// When the deadline started, if later than the debit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready_at: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub review: Option<Box<Review>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub payout: Option<Box<Payout>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub decisions: Vec<Decided>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "gate", rename_all = "snake_case")]
+pub enum Gate {
+    /// Leads to review at `until`, even if no run ever asked the service.
+    Fraud {
+        task_queue: String,
+        timeout_seconds: u64,
+        until: Time,
+    },
+    Review {
+        reason: ReviewReason,
+        detail: Note,
+    },
+    /// Stops the transfer at `until`.
+    Hold {
+        until: Time,
+    },
+    /// Passes at `until`.
+    Delay {
+        until: Time,
+    },
+}
+
+impl Gate {
+    pub fn step(&self) -> Step {
+        match self {
+            Self::Fraud { .. } => Step::CheckFraud,
+            Self::Review { .. } => Step::Review,
+            Self::Hold { .. } => Step::Hold,
+            Self::Delay { .. } => Step::Delay,
+        }
+    }
+
+    pub fn until(&self) -> Option<Time> {
+        match self {
+            Self::Fraud { until, .. } | Self::Hold { until } | Self::Delay { until } => Some(*until),
+            Self::Review { .. } => None,
+        }
+    }
+}
+
+/// A call for a person.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Review {
+    pub reason: ReviewReason,
+    pub detail: Note,
+    pub owner: Note,
+    pub since: Time,
+    pub deadline: Time,
+    pub overdue: bool,
+}
+
+/// A credit that an outside bank makes.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Payout {
+    pub task_queue: String,
+    pub key_lifetime_seconds: u64,
+    pub sending: Option<Sending>,
+    pub reference: Option<Note>,
+    /// The bank's word turned out to differ from the stored outcome.
+    pub contradicted: bool,
+}
+
+/// Stored before the first send. Only the run that holds `token` sends, and only before `until`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sending {
+    pub token: String,
+    pub since: Time,
+    pub until: Time,
+}
+
+impl Progress {
+    /// What any run of this transfer must do next.
+    pub fn step(&self) -> Step {
+        let gate = self.controls.gates.first();
+        match (&self.controls.payout, gate) {
+            _ if self.ended_at.is_some() => Step::Done,
+            _ if self.is_owed_a_refund() => Step::Refund,
+            _ if self.sending().is_some() => Step::FencePayout,
+            _ if self.stop.is_some() => Step::Fence,
+            _ if self.attempt > 0 => Step::TakeBack,
+            (_, Some(gate)) => gate.step(),
+            (Some(_), None) => Step::SendPayout,
+            (None, None) => Step::Credit,
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        match self.ended_at {
+            None if self.controls.review.is_some() => Status::ManualReview,
+            None => Status::Pending,
+            Some(_) if self.debit != Answer::Applied => Status::Failed,
+            Some(_) if self.is_owed_a_refund() => Status::Compensated,
+            Some(_) => Status::Completed,
+        }
+    }
+
+    /// Why the target does not have the money, once that is certain.
+    pub fn failure_reason(&self) -> Option<Reason> {
+        let is_certain = self.debit != Answer::Applied || self.is_owed_a_refund();
+        self.stop.filter(|_| is_certain).map(|stop| stop.reason)
+    }
+
+    /// A slot has shown for good that the target is without the money: the credit was not
+    /// applied, or a take-back was. Nothing else permits a refund.
+    pub fn is_owed_a_refund(&self) -> bool {
+        self.slot.is_some_and(|slot| (slot == Answer::Applied) == (self.attempt > 0))
+    }
+
+    pub fn sending(&self) -> Option<&Sending> {
+        self.controls.payout.as_ref()?.sending.as_ref()
+    }
+
+    /// When it came to its present status and step.
+    pub fn entered_at(&self) -> Time {
+        let review = self.controls.review.as_ref().map(|review| review.since);
+        let later = [
+            self.controls.ready_at,
+            self.stop.map(|stop| stop.at),
+            self.sending().map(|sending| sending.since),
+            review,
+        ];
+        later.into_iter().flatten().fold(self.created_at, Time::max)
+    }
+
+    /// When the credit or the take-back must have happened.
+    pub fn deadline_at(&self, request: &Request) -> Time {
+        self.controls.ready_at.unwrap_or(self.created_at) + request.deadline()
+    }
+
+    /// The next time at which the clock alone changes this transfer.
+    pub fn expires_at(&self, request: &Request) -> Option<Time> {
+        let review = self.controls.review.as_deref();
+        let of_step = match self.step() {
+            Step::CheckFraud | Step::Review | Step::Hold | Step::Delay => {
+                self.controls.gates.iter().filter_map(Gate::until).min()
+            }
+            Step::Credit | Step::SendPayout | Step::TakeBack => Some(self.deadline_at(request)),
+            Step::FencePayout if review.is_none() => self.sending().map(|sending| sending.until),
+            Step::Debit | Step::FencePayout | Step::Fence | Step::Refund | Step::Done => None,
+        };
+        let of_review = review.filter(|review| !review.overdue).map(|review| review.deadline);
+        of_step.into_iter().chain(of_review).min()
+    }
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

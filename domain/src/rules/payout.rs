@@ -1,0 +1,50 @@
+//! A payout has no slot in a ledger of ours, so its row stands in for one.
+
+use std::time::Duration;
+
+use crate::{Answer, Note, Payout, Reason, Refusal, Sending, Step, Time, Transfer};
+
+impl Transfer {
+    pub(super) fn start_sending(&mut self, token: &str, now: Time) -> Result<(), Refusal> {
+        let may_send = self.progress.step() == Step::SendPayout;
+        let deadline_at = self.progress.deadline_at(&self.request);
+        let payout =
+            self.progress.controls.payout.as_mut().filter(|_| may_send).ok_or(Refusal::NotThatStep)?;
+        // Half the key's lifetime leaves room for a slow send and for clocks that differ.
+        let key_is_safe_until = now + Duration::from_secs(payout.key_lifetime_seconds) / 2;
+        payout.sending =
+            Some(Sending { token: token.into(), since: now, until: deadline_at.min(key_is_safe_until) });
+        Ok(())
+    }
+
+    pub(super) fn learn_payout(
+        &mut self,
+        answer: Answer,
+        reference: &Note,
+        now: Time,
+    ) -> Result<(), Refusal> {
+        let stored = self.progress.slot;
+        let payout = self.sent_payout()?;
+        if let Some(stored) = stored {
+            payout.contradicted |= (stored == Answer::Applied) != (answer == Answer::Applied);
+            return Ok(());
+        }
+        payout.reference = Some(reference.clone()).filter(|reference| !reference.is_empty());
+        let rejection = (answer != Answer::Applied).then_some(Reason::PayoutRejected);
+        self.see_slot(0, answer, rejection, now);
+        Ok(())
+    }
+
+    pub(super) fn resolve(&mut self, paid: bool, reference: &Note, now: Time) -> Result<(), Refusal> {
+        let until = self.progress.sending().ok_or(Refusal::NotSent)?.until;
+        if !paid && now < until {
+            return Err(Refusal::StillSending(until));
+        }
+        self.learn_payout(if paid { Answer::Applied } else { Answer::Rejected }, reference, now)
+    }
+
+    fn sent_payout(&mut self) -> Result<&mut Payout, Refusal> {
+        let payout = self.progress.controls.payout.as_deref_mut();
+        payout.filter(|payout| payout.sending.is_some()).ok_or(Refusal::NotSent)
+    }
+}

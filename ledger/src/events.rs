@@ -1,0 +1,147 @@
+//! The outbox. An event is written in the commit that causes it, and deleted once delivered.
+//!
+//! There is no cursor, so a commit that comes late cannot be skipped.
+
+use std::time::Duration;
+
+use remit_domain::{State, Time};
+use serde::Serialize;
+
+use crate::{Cause, Change, Error, Ledger, column, connection::Tx};
+
+/// An event that a relay has claimed.
+#[derive(Debug, Clone)]
+pub struct Event {
+    pub number: i64,
+    /// The same on every delivery.
+    pub id: String,
+    pub kind: String,
+    pub created_at: Time,
+    /// The transfer's state as JSON, as it was then.
+    pub state: String,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Undelivered {
+    #[serde(skip)]
+    pub number: i64,
+    pub id: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub transaction_id: String,
+    pub created_at: Time,
+    pub attempts: i32,
+    pub next_attempt_at: Time,
+    pub last_error: Option<String>,
+}
+
+pub(crate) async fn write(
+    tx: &mut Tx<'_>,
+    notifies: Option<bool>,
+    changes: &[Change<'_>],
+) -> Result<(), Cause> {
+    if notifies == Some(false) {
+        return Ok(());
+    }
+    let events: Vec<_> = changes.iter().filter_map(|change| Some((change.event()?, change.after))).collect();
+    if events.is_empty() {
+        return Ok(());
+    }
+    let state = |transfer| serde_json::to_string(&State::from(transfer)).expect("a state is plain data");
+    sqlx::query!(
+        "INSERT INTO remit.events (created_at, due_at, kind, transfer, state)
+        SELECT $1, $1, unnest($2::text[]), unnest($3::text[]), unnest($4::text[])
+        WHERE coalesce($5, (SELECT notifies FROM remit.ledger))",
+        tx.now,
+        &column(&events, |(kind, _)| kind.to_string()),
+        column(&events, |(_, transfer)| &**transfer.request.id()) as _,
+        &column(&events, |(_, transfer)| state((*transfer).clone())),
+        notifies,
+    )
+    .execute(&mut *tx.db)
+    .await?;
+    Ok(())
+}
+
+impl Ledger {
+    /// A worker says whether it has a webhook, for those that do as the workers do.
+    pub async fn record_notifies(&self, notifies: bool) -> Result<(), Error> {
+        self.transact(async |tx| {
+            let record = sqlx::query!("UPDATE remit.ledger SET notifies = $1 WHERE notifies <> $1", notifies);
+            record.execute(&mut *tx.db).await?;
+            Ok(())
+        })
+        .await
+    }
+
+    /// Takes up to `count` events that are due. If the caller dies they are due again after `lease`.
+    pub async fn claim_events(&self, count: u32, lease: Duration) -> Result<Vec<Event>, Error> {
+        self.transact(async |tx| {
+            let events = sqlx::query_as!(
+                Event,
+                r#"UPDATE remit.events SET due_at = $2 WHERE number = ANY(ARRAY(
+                    SELECT number FROM remit.events WHERE due_at <= $1 ORDER BY due_at LIMIT $3 FOR UPDATE SKIP LOCKED))
+                RETURNING number, 'evt_' || $4::text || '_' || id AS "id!", kind, created_at, state"#,
+                tx.now,
+                tx.now + lease,
+                i64::from(count),
+                &*self.name,
+            );
+            Ok(events.fetch_all(&mut *tx.db).await?)
+        })
+        .await
+    }
+
+    /// Deletes the `delivered`, and puts off each of the `failed` by twice its last wait, from one
+    /// second up to an hour.
+    pub async fn settle_events(&self, delivered: &[i64], failed: &[(i64, String)]) -> Result<(), Error> {
+        self.transact(async |tx| {
+            sqlx::query!(
+                "WITH delivered AS (DELETE FROM remit.events WHERE number = ANY($2))
+                UPDATE remit.events SET attempts = attempts + 1, last_error = failed.error,
+                    due_at = $1::timestamptz + least(1 << least(attempts, 12), 3600) * interval '1 second'
+                FROM unnest($3::bigint[], $4::text[]) AS failed (number, error) WHERE events.number = failed.number",
+                tx.now,
+                delivered,
+                &column(failed, |(number, _)| *number),
+                column(failed, |(_, error)| error.as_str()) as _,
+            )
+            .execute(&mut *tx.db)
+            .await?;
+            Ok(())
+        })
+        .await
+    }
+
+    /// Up to `count` events, oldest first, starting after the one numbered `after`.
+    pub async fn undelivered_events(&self, after: i64, count: u32) -> Result<Vec<Undelivered>, Error> {
+        self.transact(async |tx| {
+            let events = sqlx::query_as!(
+                Undelivered,
+                r#"SELECT number, 'evt_' || $3::text || '_' || id AS "id!", kind, transfer AS transaction_id,
+                    created_at, attempts, due_at AS next_attempt_at, last_error
+                FROM remit.events WHERE number > $1 ORDER BY number LIMIT $2"#,
+                after,
+                i64::from(count),
+                &*self.name,
+            );
+            Ok(events.fetch_all(&mut *tx.db).await?)
+        })
+        .await
+    }
+
+    /// Makes these events due now.
+    pub async fn resend_events(&self, numbers: &[i64]) -> Result<(), Error> {
+        self.transact(async |tx| {
+            let resend = sqlx::query!(
+                "UPDATE remit.events SET due_at = $1 WHERE number = ANY(ARRAY(
+                    SELECT number FROM remit.events WHERE number = ANY($2) FOR UPDATE SKIP LOCKED))",
+                tx.now,
+                numbers
+            );
+            resend.execute(&mut *tx.db).await?;
+            Ok(())
+        })
+        .await
+    }
+}

@@ -1,0 +1,106 @@
+//! Money that enters a ledger from outside.
+
+use std::collections::HashMap;
+
+use remit_domain::{AccountId, Conflict, Invalid, Money, Note, Reason, RequestError, TransferId};
+
+use crate::{
+    Cause, Error, Ledger,
+    books::{Books, Kind, Posting},
+    column,
+    connection::{Tx, all_inserted, until_unraced},
+    error::stored,
+};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Funding {
+    pub id: TransferId,
+    pub account: AccountId,
+    pub amount: Money,
+}
+
+impl Ledger {
+    /// Funds each account, once for each id. Answers whether that happened now or had before.
+    pub async fn fund(
+        &self,
+        fundings: &[Funding],
+        by: &Note,
+    ) -> Result<Vec<Result<bool, RequestError>>, Error> {
+        until_unraced(|| self.transact(async |tx| fund(tx, fundings, by).await)).await
+    }
+
+    /// The conflict that each of these would meet. It writes nothing.
+    pub async fn funding_conflicts(&self, fundings: &[Funding]) -> Result<Vec<Option<Conflict>>, Error> {
+        let known = self.transact(async |tx| read(tx, fundings).await).await?;
+        Ok(column(fundings, |funding| funding.same_as(known.get(&funding.id)?).err()))
+    }
+}
+
+impl Funding {
+    fn same_as(&self, first: &Self) -> Result<(), Conflict> {
+        Conflict::check(&self.id, "account", &first.account, &self.account)?;
+        Conflict::check(&self.id, "amount", first.amount, self.amount)
+    }
+}
+
+async fn fund(
+    tx: &mut Tx<'_>,
+    fundings: &[Funding],
+    by: &Note,
+) -> Result<Vec<Result<bool, RequestError>>, Cause> {
+    let mut books = Books::lock(tx, column(fundings, |funding| &*funding.account)).await?;
+    let mut known = read(tx, fundings).await?;
+    let (mut answers, mut new) = (Vec::with_capacity(fundings.len()), Vec::new());
+    for funding @ Funding { id, account, amount } in fundings {
+        if let Some(first) = known.get(id) {
+            answers.push(funding.same_as(first).map(|()| false).map_err(Into::into));
+            continue;
+        }
+        let found = books.account(account).ok_or(Reason::UnknownAccount);
+        if let Err(reason) = found.and_then(|found| found.may_receive(*amount)) {
+            let why = reason.explain(account);
+            answers
+                .push(Err(Invalid(format!("cannot add {amount}: {why}; see `remit account list`")).into()));
+            continue;
+        }
+        books.post(
+            Posting { kind: Kind::Funding, account, amount: *amount, counterparty: None, reference: id },
+            tx.now,
+        )?;
+        known.insert(id.clone(), funding.clone());
+        new.push(funding);
+        answers.push(Ok(true));
+    }
+    new.sort_unstable_by_key(|funding| &funding.id);
+    let inserted = sqlx::query!(
+        "INSERT INTO remit.fundings (created_at, funded_by, id, account, amount_minor, currency)
+        SELECT $1, $2, * FROM unnest($3::text[], $4::text[], $5::bigint[], $6::text[]) ON CONFLICT DO NOTHING",
+        tx.now,
+        &**by,
+        column(&new, |funding| &*funding.id) as _,
+        column(&new, |funding| &*funding.account) as _,
+        &column(&new, |funding| funding.amount.minor()),
+        column(&new, |funding| funding.amount.currency().code()) as _,
+    )
+    .execute(&mut *tx.db)
+    .await?;
+    all_inserted(inserted, new.len())?;
+    books.write(tx).await?;
+    Ok(answers)
+}
+
+async fn read(tx: &mut Tx<'_>, fundings: &[Funding]) -> Result<HashMap<TransferId, Funding>, Cause> {
+    let ids = column(fundings, |funding| &*funding.id);
+    let rows = sqlx::query!(
+        "SELECT id, account, amount_minor, currency FROM remit.fundings WHERE id = ANY($1)",
+        ids as _
+    )
+    .fetch_all(&mut *tx.db)
+    .await?;
+    let known = rows.into_iter().map(|row| {
+        let amount = Money::new(row.amount_minor, stored(&row.currency)?)?;
+        let funding = Funding { id: row.id.try_into()?, account: row.account.try_into()?, amount };
+        Ok((funding.id.clone(), funding))
+    });
+    known.collect()
+}

@@ -1,0 +1,46 @@
+//! Every SQL statement of Remit.
+//!
+//! A [`Ledger`] is one database, and [`Ledgers`] runs the steps that span two. Each step takes a
+//! set of transfers and answers as if they had come one by one.
+//!
+//! Locks are always taken in one order: transfer rows by id, then accounts by id, then the keys
+//! of new rows by id. No transaction is open in two ledgers at once.
+
+mod accounts;
+mod batches;
+mod books;
+mod change;
+mod connection;
+mod debit;
+mod error;
+mod events;
+mod fundings;
+mod ledgers;
+pub mod reconcile;
+mod recovery;
+mod rows;
+mod schema;
+mod search;
+mod slots;
+mod statement;
+
+pub use accounts::{AccountDecision, AccountView};
+pub use batches::{BatchRecord, Repeat, payment_hash};
+pub use change::Change;
+pub use connection::{Ledger, Observer, Options};
+pub use debit::Debited;
+pub use error::{Cause, Error};
+pub use events::{Event, Undelivered};
+pub use fundings::Funding;
+pub use ledgers::Ledgers;
+pub use recovery::Backlog;
+pub use search::Filter;
+pub use statement::Entry;
+
+/// One array of a set-based statement.
+fn column<'a, Row: 'a, Cell>(
+    rows: impl IntoIterator<Item = &'a Row>,
+    cell: impl Fn(&'a Row) -> Cell,
+) -> Vec<Cell> {
+    rows.into_iter().map(cell).collect()
+}

@@ -1,0 +1,87 @@
+//! Sending many transfers in one `MoneyTransferBatch`.
+
+use std::time::Duration;
+
+use remit_domain::{BatchId, Request, RequestError, State};
+use remit_workflows::{BATCH_ROWS_MAX, Batch, Json, MoneyTransferBatch, RowResult};
+use tokio::time::timeout;
+
+use crate::{
+    Client, Error,
+    temporal::{Handle, Temporal, closed},
+};
+
+/// Under the size at which Temporal warns, and under the workflow's limit even if every character
+/// has to be escaped.
+const PACK_BYTES_MAX: usize = 450_000;
+const REQUEST_FRAME_BYTES: usize = 170;
+
+/// As many requests as fit in one batch.
+#[derive(Debug, Clone, Default)]
+pub struct Pack {
+    requests: Vec<Request>,
+    bytes: usize,
+}
+
+impl Pack {
+    pub fn is_full(&self) -> bool {
+        self.requests.len() == BATCH_ROWS_MAX || self.bytes >= PACK_BYTES_MAX
+    }
+
+    pub fn push(&mut self, request: Request) {
+        assert!(!self.is_full(), "a full pack must be sent first");
+        let optional = [request.memo.as_deref(), request.idempotency_key.as_deref()];
+        let texts = [&*request.transaction_id, &request.source_account_id, &request.target_account_id];
+        self.bytes += REQUEST_FRAME_BYTES
+            + texts.into_iter().chain(optional.into_iter().flatten()).map(str::len).sum::<usize>();
+        self.requests.push(request);
+    }
+
+    pub fn into_requests(self) -> Vec<Request> {
+        self.requests
+    }
+
+    pub fn requests(&self) -> &[Request] {
+        &self.requests
+    }
+}
+
+/// A batch that Temporal has accepted.
+pub struct BatchRun {
+    handle: Handle<MoneyTransferBatch>,
+    requests: Vec<Request>,
+    wait: Duration,
+}
+
+impl Client {
+    pub async fn start_batch(&self, id: Option<&BatchId>, pack: Pack) -> Result<BatchRun, Error> {
+        start(&self.temporal, id, pack).await
+    }
+}
+
+pub(crate) async fn start(temporal: &Temporal, id: Option<&BatchId>, pack: Pack) -> Result<BatchRun, Error> {
+    // Rows carry their own ids, so a batch that is sent twice needs no id to tell it by.
+    let workflow_id =
+        format!("batch-{}{}", id.map(|id| format!("{id}-")).unwrap_or_default(), uuid::Uuid::now_v7());
+    let options = temporal.start_options(workflow_id, format_args!("{} transfers", pack.requests.len()));
+    let input = Json(Batch { batch_id: id.cloned(), transfers: pack.requests.iter().collect() }).raw();
+    let started = temporal.client.start_workflow(MoneyTransferBatch::run, input, options).await;
+    let info = started.map_err(|error| temporal.unreachable(error))?.info().clone();
+    Ok(BatchRun {
+        handle: Handle::new(temporal.client.clone(), info),
+        requests: pack.requests,
+        wait: temporal.wait,
+    })
+}
+
+impl BatchRun {
+    /// The state of each transfer, in order. If the batch outlasts the wait or is terminated,
+    /// nothing is known of them and all are pending.
+    pub async fn states(self) -> Vec<Result<State, RequestError>> {
+        let results = match timeout(self.wait, closed(&self.handle)).await {
+            Ok(Ok(Json(results))) => results,
+            _ => vec![RowResult::default(); self.requests.len()],
+        };
+        results.into_iter().zip(self.requests).map(|(result, request)| result.into_state(request)).collect()
+    }
+}

@@ -1,0 +1,185 @@
+//! The report on every row, and the retry file of those that failed. Both are safe to open in a
+//! spreadsheet.
+
+use std::{
+    collections::BTreeMap,
+    fmt, fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use remit_domain::{BatchId, Invalid, Request, Status, TransferId};
+use remit_files::as_text;
+use serde::Serialize;
+use tempfile::NamedTempFile;
+
+use super::{
+    plan::{Plan, Row},
+    send::Outcome,
+};
+use crate::{identity::digest_id, totals::Totals};
+
+const REQUEST_COLUMNS: [&str; 6] = ["id", "from", "to", "amount", "currency", "memo"];
+const NOT_SENT: &str = "NOT_SENT";
+
+pub struct Files {
+    report_path: PathBuf,
+    report: NamedTempFile,
+    retry: NamedTempFile,
+}
+
+#[derive(Serialize)]
+pub struct Summary {
+    batch: BatchId,
+    rows: usize,
+    /// How many rows have each status.
+    statuses: BTreeMap<&'static str, usize>,
+    paid_minor: Totals,
+    /// Rows whose own id had been sent outside this batch.
+    sent_elsewhere: usize,
+    report: PathBuf,
+    retry: Option<PathBuf>,
+}
+
+impl Files {
+    pub fn prepare(report_path: Option<PathBuf>, id: &BatchId, input: &Path) -> Result<Self, Invalid> {
+        let stem = id.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "_");
+        let report_path = report_path.unwrap_or_else(|| format!("{stem}.report.csv").into());
+        let invalid = |cause: String| Invalid::new("report", &report_path.to_string_lossy(), cause);
+        if report_path.is_dir() || report_path.canonicalize().ok() == input.canonicalize().ok() {
+            return Err(invalid("is a folder or the file being paid; give --report another path".into()));
+        }
+        let folder =
+            report_path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let create = || tempfile::Builder::new().prefix(".remit-").tempfile_in(folder);
+        let files = create().and_then(|report| Ok((report, create()?)));
+        let (report, retry) = files.map_err(|error| {
+            invalid(format!("cannot be written ({}); give --report another path", error.kind()))
+        })?;
+        Ok(Self { report_path, report, retry })
+    }
+
+    pub fn write(self, plan: &Plan, outcomes: &[Outcome]) -> anyhow::Result<Summary> {
+        let mut report = sheet(
+            self.report.as_file(),
+            ["line"].iter().chain(&REQUEST_COLUMNS).chain(&["status", "reason"]),
+        )?;
+        let mut retry = sheet(self.retry.as_file(), REQUEST_COLUMNS.iter().chain(&["reason"]))?;
+        let (mut statuses, mut paid_minor, mut sent_elsewhere, mut has_retries) =
+            (BTreeMap::new(), Totals::default(), 0, false);
+        for (row, outcome) in plan.spool.rows::<Row>().zip(outcomes) {
+            let Row { line, request } = row?;
+            let status = outcome
+                .status
+                .map_or(if outcome.reason.is_some() { "REFUSED" } else { NOT_SENT }, Into::into);
+            let reason =
+                outcome.reason.or(outcome.is_from_elsewhere.then_some("sent_elsewhere")).unwrap_or_default();
+            *statuses.entry(status).or_default() += 1;
+            sent_elsewhere += usize::from(outcome.is_from_elsewhere);
+            report.write_field(line.to_string())?;
+            write_row(&mut report, request.id(), &request, &[status, reason])?;
+            match outcome.status {
+                Some(Status::Completed) => paid_minor.add(request.amount.currency(), request.amount.minor()),
+                // The columns cannot say "hold" or "delay", and without that the row would be paid at once.
+                Some(Status::Failed | Status::Compensated)
+                    if request.hold().or(request.delay()).is_none() =>
+                {
+                    has_retries = true;
+                    write_row(&mut retry, &retry_id(request.id()), &request, &[reason])?;
+                }
+                _ => {}
+            }
+        }
+        report.flush().and(retry.flush())?;
+        drop((report, retry));
+        self.report.persist(&self.report_path)?;
+        let retry = has_retries.then(|| keep_retry(self.retry, &self.report_path)).transpose()?;
+        Ok(Summary {
+            batch: plan.id.clone(),
+            rows: plan.rows(),
+            statuses,
+            paid_minor,
+            sent_elsewhere,
+            report: self.report_path,
+            retry,
+        })
+    }
+}
+
+fn sheet<'a>(
+    mut file: &fs::File,
+    header: impl Iterator<Item = &'a &'a str>,
+) -> anyhow::Result<csv::Writer<&fs::File>> {
+    // Without this mark Excel reads the file in a local code page.
+    file.write_all("\u{feff}".as_bytes())?;
+    let mut sheet = csv::Writer::from_writer(file);
+    sheet.write_record(header)?;
+    Ok(sheet)
+}
+
+fn write_row(
+    sheet: &mut csv::Writer<&fs::File>,
+    id: &TransferId,
+    request: &Request,
+    rest: &[&str],
+) -> csv::Result<()> {
+    let (currency, memo) = (request.amount.currency(), request.memo.as_deref().unwrap_or_default());
+    let amount = currency.format_minor(request.amount.minor());
+    for cell in [id, &*request.source_account_id, &request.target_account_id, &amount, currency.code(), memo]
+    {
+        sheet.write_field(&*as_text(cell))?;
+    }
+    sheet.write_record(rest)
+}
+
+/// A refused id stays refused, so a retry needs a new one. It follows from the old, so that
+/// sending a retry file twice, under any batch id, pays once.
+fn retry_id(id: &TransferId) -> TransferId {
+    format!("{id}-retry").try_into().unwrap_or_else(|_| digest_id("retry", id))
+}
+
+/// Never overwrites a retry file that differs, since somebody may have corrected it.
+fn keep_retry(mut file: NamedTempFile, report: &Path) -> io::Result<PathBuf> {
+    let name = report.file_stem().unwrap_or_default().to_string_lossy();
+    let stem = name.strip_suffix(".report").unwrap_or(&name);
+    let mut number = 1;
+    loop {
+        let suffix = if number == 1 { String::new() } else { format!("-{number}") };
+        let path = report.with_file_name(format!("{stem}.retry{suffix}.csv"));
+        match file.persist_noclobber(&path) {
+            Ok(_) => return Ok(path),
+            Err(taken) if taken.error.kind() != io::ErrorKind::AlreadyExists => return Err(taken.error),
+            Err(taken) if fs::read(taken.file.path())? == fs::read(&path)? => return Ok(path),
+            Err(taken) => (file, number) = (taken.file, number + 1),
+        }
+    }
+}
+
+impl Summary {
+    pub fn is_all_paid(&self) -> bool {
+        self.statuses.get(Status::Completed.into()) == Some(&self.rows)
+    }
+
+    pub fn has_more_to_send(&self) -> bool {
+        self.statuses.contains_key(NOT_SENT) || self.statuses.contains_key(<&str>::from(Status::Pending))
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let counts: Vec<String> =
+            self.statuses.iter().map(|(status, count)| format!("{count} {status}")).collect();
+        write!(f, "Batch {}: {}. Paid: {}.", self.batch, counts.join(", "), self.paid_minor)?;
+        if self.sent_elsewhere > 0 {
+            write!(
+                f,
+                "\n{} rows had been sent before under their own ids, and were not sent again.",
+                self.sent_elsewhere
+            )?;
+        }
+        write!(f, "\nReport: {}", self.report.display())?;
+        self.retry.iter().try_for_each(|retry| {
+            write!(f, "\nRows to correct and send under a new --id: {}", retry.display())
+        })
+    }
+}

@@ -1,0 +1,124 @@
+//! `remit transfer`
+
+use futures::future::join_all;
+use remit_domain::{AccountId, Currency, Memo, Money, Reason, Request, State, Status, Step, TransferId};
+use remit_workflows::MoneyTransfer;
+use serde_json::json;
+
+use crate::{arguments, context::Context, exit::Exit, identity::new_id, status};
+
+#[derive(clap::Args)]
+#[command(allow_negative_numbers = true)]
+pub struct Arguments {
+    /// The account that pays, as ledger:account
+    source: AccountId,
+    /// The account that is paid, as ledger:account or rail:account
+    target: AccountId,
+    /// In major units, such as 12.50
+    amount: String,
+    /// An ISO 4217 code, such as USD
+    currency: Currency,
+    /// Sending one id again never pays again [default: a new one, printed first]
+    #[arg(long)]
+    id: Option<TransferId>,
+    /// A note that is stored with the transfer
+    #[arg(long, value_name = "TEXT")]
+    memo: Option<Memo>,
+    /// Wait this long between the debit and the credit, so that it can be cancelled
+    #[arg(long, value_parser = arguments::seconds, value_name = "TIME", conflicts_with = "hold")]
+    delay: Option<u32>,
+    /// Debit now, then wait this long for `remit capture`, and refund if none comes
+    #[arg(long, value_parser = arguments::seconds, value_name = "TIME")]
+    hold: Option<u32>,
+    /// Give up on a ledger that is down for this long, and refund [default: 15m]
+    #[arg(long, value_parser = arguments::seconds, value_name = "TIME")]
+    deadline: Option<u32>,
+    /// Return as soon as Temporal has the transfer
+    #[arg(long)]
+    no_wait: bool,
+    /// Say what would happen, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit> {
+    let amount = Money::parse(&arguments.amount, arguments.currency)?;
+    let id = arguments.id.clone().unwrap_or_else(new_id);
+    let request = Request {
+        memo: arguments.memo,
+        delay_seconds: arguments.delay,
+        hold_seconds: arguments.hold,
+        deadline_seconds: arguments.deadline,
+        ..Request::new(id, arguments.source, arguments.target, amount)
+    };
+    request.check()?;
+    if arguments.id.is_some() {
+        refuse_used_id(context, &request, arguments.no_wait).await?;
+    }
+    if arguments.dry_run {
+        return rehearse(context, &request).await;
+    }
+    let client = context.client().await?;
+    if arguments.id.is_none() {
+        eprintln!(
+            "Transfer {0}. If this is interrupted, add --id {0} to send it again safely.",
+            request.id()
+        );
+    }
+    let run = client.start(request.clone()).await?;
+    eprintln!("{}", context.settings.temporal.link(&MoneyTransfer::workflow_id(request.id())));
+    let state = if arguments.no_wait { None } else { run.wait(State::waits_for_a_person).await? };
+    if state.is_none() && !(arguments.no_wait && client.has_worker().await) {
+        context.say_no_worker();
+    }
+    let state = state.unwrap_or_else(|| State::unanswered(request));
+    status::show_briefly(context, &state)?;
+    Ok(if arguments.no_wait { Exit::Done } else { state.status.into() })
+}
+
+/// The workflow finds a conflict in the source ledger. This finds one in the others, as far as
+/// they can be seen, and in the source too when nobody will wait for the workflow.
+async fn refuse_used_id(context: &Context, request: &Request, in_source_too: bool) -> anyhow::Result<()> {
+    let ledgers = context
+        .known_ledgers
+        .iter()
+        .filter(|ledger| in_source_too || !request.source_account_id.is_in(ledger.name()));
+    let ids = [request.id()];
+    for first in
+        join_all(ledgers.map(|ledger| ledger.find(&ids))).await.into_iter().flatten().flatten().flatten()
+    {
+        request.same_as(&first.request)?;
+    }
+    Ok(())
+}
+
+async fn rehearse(context: &Context, request: &Request) -> anyhow::Result<Exit> {
+    let (debited, is_stored) = context.ledger_of(&request.source_account_id)?.rehearse(request).await?;
+    let state = State::from(debited?);
+    let (source, target, amount) = (&request.source_account_id, &request.target_account_id, request.amount);
+    let rejection = match context.known_ledgers.get(&target.ledger()) {
+        Ok(ledger) if !is_stored && !state.status.has_ended() => {
+            ledger.rehearse_credit(target, amount).await?.err()
+        }
+        _ => None,
+    };
+    let waits = |step: Step| format!("It would debit {amount} from {source}, and go on to the step {step}.");
+    let (status, reason, story): (_, Option<Reason>, _) = match (state.status, rejection) {
+        (status, _) if is_stored => {
+            (status, state.failure_reason, format!("It has been sent before. {}", state.explain()))
+        }
+        (Status::Failed, _) => {
+            (Status::Failed, state.failure_reason, format!("It would be refused. {}", state.explain()))
+        }
+        (_, Some(reason)) => (
+            Status::Compensated,
+            Some(reason),
+            format!("It would be debited and refunded: {}.", reason.explain(target)),
+        ),
+        (status, None) if state.current_step.waits() => (status, None, waits(state.current_step)),
+        (_, None) => (Status::Completed, None, format!("It would move {amount} from {source} to {target}.")),
+    };
+    let forecast = json!({"dry_run": true, "status": status, "failure_reason": reason, "sent_before": is_stored, "request": request});
+    context.output.one(&forecast, format_args!("Dry run: {story}"))?;
+    Ok(if reason.is_some() { Exit::NotPaid } else { Exit::Done })
+}

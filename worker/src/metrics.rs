@@ -1,0 +1,136 @@
+//! Remit's metrics, and its log of transfers.
+//!
+//! Both are fed by commits and never by workflow code, so a replay or a second run adds nothing.
+
+use futures::future::join_all;
+use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Opts, Registry, core::Collector};
+use remit_activities::Attempt;
+use remit_domain::{EventKind, Progress, Status};
+use remit_ledger::{Backlog, Change, Ledgers};
+
+const SECONDS: [f64; 14] =
+    [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 15.0, 60.0, 300.0, 3600.0, 21600.0, 86400.0];
+
+type BacklogGauge = (&'static str, &'static str, fn(&Backlog) -> i64);
+
+const BACKLOG_GAUGES: [BacklogGauge; 6] = [
+    ("open_transfers", "Transfers with no ending", |backlog| backlog.open),
+    ("open_reviews", "Transfers that wait for a person", |backlog| backlog.in_review),
+    ("oldest_open_transfer_seconds", "Age of the oldest open transfer", |backlog| {
+        backlog.oldest_open_seconds
+    }),
+    ("oldest_plain_transfer_seconds", "The same, of those with no gate", |backlog| {
+        backlog.oldest_plain_seconds
+    }),
+    ("outbox_events", "Events not yet delivered", |backlog| backlog.events),
+    ("outbox_lag_seconds", "Age of the oldest undelivered event", |backlog| backlog.oldest_event_seconds),
+];
+
+pub struct Metrics {
+    registry: Registry,
+    endings: IntCounterVec,
+    compensations: IntCounterVec,
+    reviews: IntCounterVec,
+    state_seconds: HistogramVec,
+    attempt_seconds: HistogramVec,
+    deliveries: IntCounterVec,
+}
+
+impl Metrics {
+    pub fn new() -> prometheus::Result<Self> {
+        let registry = registry()?;
+        let counter =
+            |name, help, labels| register(&registry, IntCounterVec::new(Opts::new(name, help), labels)?);
+        let histogram = |name, help, labels| {
+            register(
+                &registry,
+                HistogramVec::new(HistogramOpts::new(name, help).buckets(SECONDS.into()), labels)?,
+            )
+        };
+        Ok(Self {
+            endings: counter("transfers_total", "Transfers that ended", &["status"][..])?,
+            compensations: counter("compensations_total", "Debits that were refunded", &["reason"])?,
+            reviews: counter("reviews_total", "Calls for a person", &["reason"])?,
+            deliveries: counter("deliveries_total", "Attempts to deliver an event", &["result"])?,
+            state_seconds: histogram(
+                "state_seconds",
+                "Time that transfers spent at a step",
+                &["status", "step"][..],
+            )?,
+            attempt_seconds: histogram("attempt_seconds", "Attempts at a step", &["step", "result"])?,
+            registry,
+        })
+    }
+
+    pub fn saw_change(&self, change: &Change) {
+        let (request, progress) = (&change.after.request, &change.after.progress);
+        let place = |row: &Progress| (row.status(), row.step());
+        if let Some(before) =
+            change.before.filter(|before| before.ended_at.is_none() && place(before) != place(progress))
+        {
+            let spent = (change.at - before.entered_at()).to_std().unwrap_or_default();
+            self.state_seconds
+                .with_label_values(&[<&str>::from(before.status()), before.step().into()])
+                .observe(spent.as_secs_f64());
+        }
+        let Some(event) = change.event() else { return };
+        let (status, review) = (progress.status(), progress.controls.review.as_ref());
+        let reason: Option<&str> =
+            review.map(|review| review.reason.into()).or(progress.failure_reason().map(Into::into));
+        let labels = [reason.unwrap_or_default()];
+        match event {
+            EventKind::ReviewOpened => self.reviews.with_label_values(&labels).inc(),
+            EventKind::ReviewOverdue | EventKind::ReversalFailed => {}
+            _ => self.endings.with_label_values(&[<&str>::from(status)]).inc(),
+        }
+        if status == Status::Compensated {
+            self.compensations.with_label_values(&labels).inc();
+        }
+        tracing::info!(target: "remit::transfers", ledger = %request.ledger(), transaction_id = %request.id(), reason, "{event}");
+    }
+
+    pub fn saw_attempt(&self, attempt: &Attempt) {
+        self.attempt_seconds
+            .with_label_values(&[attempt.step, attempt.result])
+            .observe(attempt.took.as_secs_f64());
+    }
+
+    pub fn saw_deliveries(&self, delivered: usize, failed: usize) {
+        self.deliveries.with_label_values(&["delivered"]).inc_by(delivered as u64);
+        self.deliveries.with_label_values(&["failed"]).inc_by(failed as u64);
+    }
+
+    /// The counts so far and what the ledgers hold now, in Prometheus's text format.
+    pub async fn render(&self, ledgers: &Ledgers) -> prometheus::Result<String> {
+        let now = registry()?;
+        let gauge = |name, help| register(&now, IntGaugeVec::new(Opts::new(name, help), &["ledger"])?);
+        let up = gauge("ledger_up", "Whether the ledger answered this scrape")?;
+        let breaks = gauge("reconciliation_breaks", "Breaks in the last daily reconciliation")?;
+        let age = gauge("reconciliation_age_seconds", "Time since the last daily reconciliation")?;
+        let gauges =
+            BACKLOG_GAUGES.iter().map(|(name, help, _)| gauge(name, help)).collect::<Result<Vec<_>, _>>()?;
+        let readings =
+            ledgers.iter().map(|ledger| async { tokio::try_join!(ledger.backlog(), ledger.daily_run()) });
+        for (ledger, reading) in ledgers.iter().zip(join_all(readings).await) {
+            let labels = [&**ledger.name()];
+            up.with_label_values(&labels).set(reading.is_ok().into());
+            let Ok((backlog, daily)) = reading else { continue };
+            for (gauge, (.., read)) in gauges.iter().zip(BACKLOG_GAUGES) {
+                gauge.with_label_values(&labels).set(read(&backlog));
+            }
+            if let Some(reconciled_at) = daily.reconciled_at {
+                breaks.with_label_values(&labels).set(daily.breaks);
+                age.with_label_values(&labels).set((daily.now - reconciled_at).num_seconds());
+            }
+        }
+        prometheus::TextEncoder::new().encode_to_string(&[self.registry.gather(), now.gather()].concat())
+    }
+}
+
+fn registry() -> prometheus::Result<Registry> {
+    Registry::new_custom(Some("remit".into()), None)
+}
+
+fn register<C: Collector + Clone + 'static>(registry: &Registry, collector: C) -> prometheus::Result<C> {
+    registry.register(Box::new(collector.clone())).map(|()| collector)
+}

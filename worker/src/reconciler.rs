@@ -1,0 +1,44 @@
+//! The daily reconciliation. Its record is in the first ledger, so workers share one run a day
+//! and a restart does not cause another.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicI64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use remit_ledger::{Error, Ledgers, reconcile::Break};
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
+const LOOK_INTERVAL: Duration = Duration::from_secs(600);
+/// Covers commits that were under way during the last run, and ledgers whose clocks differ.
+const OVERLAP: Duration = Duration::from_secs(3600);
+
+pub async fn run(ledgers: Arc<Ledgers>) {
+    loop {
+        if let Err(error) = pass(&ledgers).await {
+            tracing::warn!("the daily reconciliation will be tried again: {error}");
+        }
+        tokio::time::sleep(LOOK_INTERVAL).await;
+    }
+}
+
+async fn pass(ledgers: &Ledgers) -> Result<(), Error> {
+    let keeper = ledgers.iter().next().expect("a worker has a ledger");
+    let last = keeper.daily_run().await?;
+    if last.reconciled_at.is_some_and(|at| last.now < at + DAY) {
+        return Ok(());
+    }
+    let breaks = AtomicI64::new(0);
+    let report = |found: Break| {
+        breaks.fetch_add(1, Relaxed);
+        tracing::error!(ledger = %found.ledger, kind = %found.kind, subject = found.subject, "{}", found.detail);
+    };
+    // Starting from the last clean run keeps a break in view until it is mended.
+    let summary = ledgers.reconcile(last.clean_at.map(|at| at - OVERLAP), &report).await?;
+    let breaks = breaks.load(Relaxed);
+    tracing::info!(accounts = summary.accounts, transfers = summary.transfers, breaks, "reconciled");
+    keeper.record_daily_run(last.now, breaks).await
+}

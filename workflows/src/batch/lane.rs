@@ -1,0 +1,218 @@
+//! The rows of a batch that share a source ledger: debited together and in order, then carried on
+//! by target ledger, so that one that is down holds up no other.
+
+use std::collections::BTreeMap;
+
+use remit_domain::{Action, BatchId, Decision, LedgerName, Progress, Request, RequestError, Status, Step};
+use temporalio_sdk::{
+    ChildWorkflowOptions, ParentClosePolicy, WorkflowCancellationToken, WorkflowContext, workflows::join_all,
+};
+
+use super::{MoneyTransferBatch, RowResult};
+use crate::{
+    Json, MoneyTransfer,
+    activities::{INVALID_REQUEST, LEDGER_FAULT, Outcome, Requests, Rows},
+    calls::{Call, Retry, Unknown, now, time_until},
+    summary,
+};
+
+/// Children started in one workflow task.
+const HANDOVERS_MAX: usize = 100;
+
+pub(super) struct Row {
+    pub place: usize,
+    request: Request,
+    progress: Option<Progress>,
+    refused: Option<RequestError>,
+    /// The database refused a statement that this row shared. Alone, only the guilty row stays stuck.
+    goes_alone: bool,
+}
+
+pub(super) struct Lane<'a> {
+    ctx: &'a WorkflowContext<MoneyTransferBatch>,
+    ledger: LedgerName,
+    batch: Option<BatchId>,
+}
+
+impl<'a> Lane<'a> {
+    pub fn new(
+        ctx: &'a WorkflowContext<MoneyTransferBatch>,
+        ledger: LedgerName,
+        batch: Option<BatchId>,
+    ) -> Self {
+        Self { ctx, ledger, batch }
+    }
+
+    pub async fn carry(self, mut rows: Vec<Row>) -> Vec<Row> {
+        self.debit_or_fence(&mut rows).await;
+        let mut by_target: BTreeMap<LedgerName, Vec<Row>> = BTreeMap::new();
+        for row in rows {
+            by_target.entry(row.request.target_account_id.ledger()).or_default().push(row);
+        }
+        join_all(by_target.into_values().map(|rows| self.finish(rows))).await.into_iter().flatten().collect()
+    }
+
+    async fn debit_or_fence(&self, rows: &mut [Row]) {
+        let began = now(self.ctx);
+        while let Some(deadline) =
+            rows.iter().filter(|row| row.is_unanswered()).map(|row| row.request.deadline()).min()
+        {
+            let mut unanswered = pick(rows, Row::is_unanswered);
+            let mut call = Call::shared(
+                Retry::For(time_until(self.ctx, began + deadline)),
+                self.label("Debit", &unanswered),
+            );
+            call.token = self.ctx.cancellation_token();
+            let Err(unknown) = learn(&mut unanswered, |rows| call.debit(self.ctx, self.requests(rows))).await
+            else {
+                return;
+            };
+            let cancel = self.cancel();
+            let mut given_up = pick(rows, |row| {
+                row.is_unanswered() && (cancel.is_some() || row.request.deadline() == deadline)
+            });
+            let decision = cancel.unwrap_or(Decision::automatic(Action::Expire, unknown.why));
+            let call = Call::shared(Retry::Forever, self.label("Fence the debits of", &given_up));
+            learn(&mut given_up, |rows| call.fence_debit(self.ctx, self.requests(rows), decision)).await.ok();
+        }
+    }
+
+    async fn finish(&self, mut rows: Vec<Row>) -> Vec<Row> {
+        let time = now(self.ctx);
+        let has_expired = |row: &Row| {
+            row.progress.as_ref().and_then(|p| p.expires_at(&row.request)).is_some_and(|at| at <= time)
+        };
+        match self.cancel() {
+            Some(cancel) => self.decide(pick(&mut rows, Row::is_open), cancel).await,
+            None => self.decide(pick(&mut rows, has_expired), Decision::automatic(Action::Expire, "")).await,
+        }
+        for (step, verb) in [
+            (Step::Credit, "Credit"),
+            (Step::TakeBack, "Take back"),
+            (Step::Fence, "Fence"),
+            (Step::Refund, "Refund"),
+        ] {
+            let mut due = pick(&mut rows, |row| row.step() == Some(step));
+            let call = Call::shared(Retry::Once, self.label(verb, &due));
+            if let Err(unknown) = learn(&mut due, |rows| call.step(self.ctx, step, self.ids(rows))).await
+                && matches!(step, Step::Fence | Step::Refund)
+            {
+                self.decide(due, Decision::automatic(Action::Stuck, unknown.why)).await;
+            }
+        }
+        for some in pick(&mut rows, Row::needs_own_workflow).chunks(HANDOVERS_MAX) {
+            join_all(some.iter().map(|row| self.hand_over(&row.request))).await;
+        }
+        rows
+    }
+
+    /// A decision that fails is left to the next run.
+    async fn decide(&self, mut rows: Vec<&mut Row>, decision: Decision) {
+        let retry = if decision.action == Action::Cancel { Retry::Forever } else { Retry::Once };
+        let call = Call::shared(
+            retry,
+            self.label(&format!("Store the decision \"{}\" for", decision.action), &rows),
+        );
+        learn(&mut rows, |rows| call.decide(self.ctx, self.ids(rows), decision)).await.ok();
+    }
+
+    /// If the transfer has a workflow already the start fails, and that is just as good.
+    async fn hand_over(&self, request: &Request) {
+        let options = ChildWorkflowOptions::builder()
+            .workflow_id(MoneyTransfer::workflow_id(request.id()))
+            .parent_close_policy(ParentClosePolicy::Abandon)
+            .cancellation_token(WorkflowCancellationToken::new())
+            .static_summary(summary(request))
+            .build();
+        self.ctx.start_child_workflow(MoneyTransfer::run, Json(request).raw(), options).await.ok();
+    }
+
+    fn cancel(&self) -> Option<Decision> {
+        let token = self.ctx.cancellation_token();
+        token
+            .is_cancelled()
+            .then(|| Decision::new(Action::Cancel, "Temporal's cancel", token.reason().unwrap_or_default()))
+    }
+
+    fn requests(&self, rows: &[&mut Row]) -> Requests {
+        let transfers = rows.iter().map(|row| row.request.clone()).collect();
+        Requests { ledger: self.ledger.clone(), batch: self.batch.clone(), transfers }
+    }
+
+    fn ids(&self, rows: &[&mut Row]) -> Rows {
+        Rows { ledger: self.ledger.clone(), ids: rows.iter().map(|row| row.request.id().clone()).collect() }
+    }
+
+    fn label(&self, verb: &str, rows: &[&mut Row]) -> String {
+        format!("{verb} {} from {}", rows.len(), self.ledger)
+    }
+}
+
+fn pick(rows: &mut [Row], wanted: impl Fn(&Row) -> bool) -> Vec<&mut Row> {
+    rows.iter_mut().filter(|row| wanted(row)).collect()
+}
+
+/// Makes one call for these rows, if there are any, and gives each its answer. An error is an
+/// outage, after which the rows are as they were.
+async fn learn<F>(rows: &mut [&mut Row], call: impl FnOnce(&[&mut Row]) -> F) -> Result<(), Unknown>
+where
+    F: Future<Output = Result<Vec<Outcome>, Unknown>>,
+{
+    if rows.is_empty() {
+        return Ok(());
+    }
+    match call(rows).await {
+        Ok(outcomes) => {
+            for (row, outcome) in rows.iter_mut().zip(outcomes) {
+                match outcome {
+                    Outcome::Row(progress) => row.progress = Some(progress),
+                    Outcome::Conflict(conflict) => row.refused = Some(conflict.into()),
+                }
+            }
+        }
+        Err(unknown) if unknown.is(LEDGER_FAULT) => rows.iter_mut().for_each(|row| row.goes_alone = true),
+        Err(unknown) if unknown.is(INVALID_REQUEST) => {
+            rows.iter_mut()
+                .for_each(|row| row.refused = Some(RequestError::InvalidRequest(unknown.why.to_string())));
+        }
+        Err(unknown) => return Err(unknown),
+    }
+    Ok(())
+}
+
+impl Row {
+    pub fn new(place: usize, request: Request) -> Self {
+        Self { place, request, progress: None, refused: None, goes_alone: false }
+    }
+
+    /// The next step, if it is this batch's to take.
+    fn step(&self) -> Option<Step> {
+        let step = self.progress.as_ref().map_or(Step::Debit, Progress::step);
+        (self.refused.is_none() && !self.goes_alone).then_some(step)
+    }
+
+    fn is_unanswered(&self) -> bool {
+        self.step() == Some(Step::Debit)
+    }
+
+    fn is_open(&self) -> bool {
+        self.progress.as_ref().is_some_and(|progress| progress.ended_at.is_none())
+    }
+
+    fn needs_own_workflow(&self) -> bool {
+        self.goes_alone || self.step().is_some_and(Step::waits)
+    }
+}
+
+impl From<Row> for RowResult {
+    fn from(row: Row) -> Self {
+        let status = row.progress.as_ref().map_or(Status::Pending, Progress::status);
+        Self {
+            transaction_id: Some(row.request.id().clone()),
+            status: row.refused.is_none().then_some(status),
+            failure_reason: row.progress.as_ref().and_then(Progress::failure_reason),
+            row: row.progress,
+            refused: row.refused,
+        }
+    }
+}

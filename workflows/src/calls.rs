@@ -1,0 +1,168 @@
+//! Scheduling activities: their timeouts, retries and labels.
+//!
+//! Every call is shielded from the workflow's own cancellation, which would otherwise cancel the
+//! compensation too. A failed call means "unknown", never "it did not happen".
+
+use std::time::Duration;
+
+use futures::{FutureExt, future::LocalBoxFuture};
+use remit_domain::{Decision, Note, Step, Time};
+use temporalio_common::{RetryPolicy, error::IncomingError};
+use temporalio_sdk::{
+    ActivityCloseTimeouts, ActivityExecutionError, ActivityOptions, WorkflowCancellationToken,
+    WorkflowContext,
+};
+
+use crate::{
+    Json,
+    activities::{Deciding, Fencing, LEDGER_FAULT, Outcome, Requests, Rows, Steps},
+    summary,
+};
+
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(60);
+const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy)]
+pub(crate) enum Retry {
+    Once,
+    /// Quickly at first, until this much time has passed.
+    For(Duration),
+    /// Slowly, for some minutes.
+    Slowly,
+    Forever,
+}
+
+pub(crate) struct Call {
+    pub retry: Retry,
+    pub label: String,
+    /// Several transfers share it, so a fault is not retried: one of them may be the cause.
+    pub is_shared: bool,
+    pub token: WorkflowCancellationToken,
+}
+
+/// A call that gave no answer.
+pub(crate) struct Unknown {
+    pub kind: Option<String>,
+    pub why: Note,
+}
+
+type Answers<'a> = LocalBoxFuture<'a, Result<Vec<Outcome>, Unknown>>;
+
+impl Call {
+    pub fn new(retry: Retry, label: impl ToString) -> Self {
+        Self { retry, label: summary(label), is_shared: false, token: WorkflowCancellationToken::new() }
+    }
+
+    pub fn shared(retry: Retry, label: impl ToString) -> Self {
+        Self { is_shared: true, ..Self::new(retry, label) }
+    }
+
+    pub fn debit<'a, W>(&self, ctx: &'a WorkflowContext<W>, requests: Requests) -> Answers<'a> {
+        answers(ctx.execute_activity(Steps::debit, Json(requests), self.on_ledger()))
+    }
+
+    pub fn fence_debit<'a, W>(
+        &self,
+        ctx: &'a WorkflowContext<W>,
+        requests: Requests,
+        decision: Decision,
+    ) -> Answers<'a> {
+        answers(ctx.execute_activity(
+            Steps::fence,
+            Json(Fencing::Debit { requests, decision }),
+            self.on_ledger(),
+        ))
+    }
+
+    pub fn decide<'a, W>(&self, ctx: &'a WorkflowContext<W>, rows: Rows, decision: Decision) -> Answers<'a> {
+        answers(ctx.execute_activity(Steps::decide, Json(Deciding { rows, decision }), self.on_ledger()))
+    }
+
+    /// One of the steps that need only the ledgers.
+    pub fn step<'a, W>(&self, ctx: &'a WorkflowContext<W>, step: Step, rows: Rows) -> Answers<'a> {
+        let options = self.on_ledger();
+        match step {
+            Step::Credit => answers(ctx.execute_activity(Steps::credit, Json(rows), options)),
+            Step::TakeBack => answers(ctx.execute_activity(Steps::take_back, Json(rows), options)),
+            Step::Fence => answers(ctx.execute_activity(Steps::fence, Json(Fencing::Slot(rows)), options)),
+            Step::Refund => answers(ctx.execute_activity(Steps::refund, Json(rows), options)),
+            _ => unreachable!("{step} is not a step in the ledgers"),
+        }
+    }
+
+    pub fn on_ledger(&self) -> ActivityOptions {
+        let mut options = self.options();
+        options.heartbeat_timeout = Some(HEARTBEAT_TIMEOUT);
+        options
+    }
+
+    /// An outside service need not heartbeat.
+    pub fn on_queue(&self, task_queue: &str) -> ActivityOptions {
+        let mut options = self.options();
+        options.task_queue = Some(task_queue.into());
+        options
+    }
+
+    fn options(&self) -> ActivityOptions {
+        let (first_wait_ms, longest_wait_seconds, limit) = match self.retry {
+            Retry::Once | Retry::Forever => (250, 10, None),
+            Retry::For(limit) => (250, 10, Some(limit.max(Duration::from_secs(1)))),
+            Retry::Slowly => (2000, 30, Some(Duration::from_secs(300))),
+        };
+        let timeouts = match limit {
+            Some(limit) => ActivityCloseTimeouts::ScheduleAndStartToClose {
+                start_to_close: ATTEMPT_TIMEOUT.min(limit),
+                schedule_to_close: limit,
+            },
+            None => ActivityCloseTimeouts::StartToClose(ATTEMPT_TIMEOUT),
+        };
+        let retry = RetryPolicy::builder()
+            .initial_interval(Duration::from_millis(first_wait_ms))
+            .maximum_interval(Duration::from_secs(longest_wait_seconds))
+            .maximum_attempts(matches!(self.retry, Retry::Once).into())
+            .non_retryable_error_types(self.is_shared.then_some(LEDGER_FAULT))
+            .build();
+        ActivityOptions::with_close_timeouts(timeouts)
+            .retry_policy(retry)
+            .summary(self.label.clone())
+            .cancellation_token(self.token.clone())
+            .build()
+    }
+}
+
+fn answers<'a>(
+    call: impl Future<Output = Result<Json<Vec<Outcome>>, ActivityExecutionError>> + 'a,
+) -> Answers<'a> {
+    call.map(|result| result.map(|Json(outcomes)| outcomes).map_err(Unknown::from)).boxed_local()
+}
+
+impl From<ActivityExecutionError> for Unknown {
+    fn from(error: ActivityExecutionError) -> Self {
+        // Only a worker of another release can cause this. Failing the task waits for the right one.
+        assert!(!matches!(error, ActivityExecutionError::Serialization(_)), "{error}");
+        let root = std::iter::successors(error.cause(), |cause| cause.cause()).last();
+        let kind = match error.cause() {
+            Some(IncomingError::Application(failure)) => failure.type_name().map(Into::into),
+            _ => None,
+        };
+        Self {
+            kind,
+            why: root.map_or_else(|| error.to_string(), |root| root.failure().message.clone()).into(),
+        }
+    }
+}
+
+impl Unknown {
+    pub fn is(&self, kind: &str) -> bool {
+        self.kind.as_deref() == Some(kind)
+    }
+}
+
+/// Temporal's clock. It only times the waits: a ledger's clock decides what has expired.
+pub(crate) fn now<W>(ctx: &WorkflowContext<W>) -> Time {
+    ctx.workflow_time().expect("a running workflow has a time").into()
+}
+
+pub(crate) fn time_until<W>(ctx: &WorkflowContext<W>, time: Time) -> Duration {
+    (time - now(ctx)).to_std().unwrap_or_default()
+}

@@ -1,0 +1,22 @@
+//! Remit's workflows, and the declarations of the activities that they call.
+//!
+//! PostgreSQL holds the truth and a workflow only drives it to an end: every activity returns the
+//! stored row, and the row says what comes next. So any number of runs of one transfer agree.
+
+pub mod activities;
+mod batch;
+mod calls;
+mod json;
+mod markdown;
+pub mod outside;
+mod reverse;
+mod run;
+mod saga;
+mod transfer;
+
+pub use batch::{BATCH_BYTES_MAX, BATCH_ROWS_MAX, Batch, MoneyTransferBatch, RowResult};
+pub use json::Json;
+pub use markdown::summary;
+pub use reverse::{Reversal, ReverseTransfer};
+pub use run::Signal;
+pub use transfer::MoneyTransfer;

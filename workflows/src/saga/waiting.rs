@@ -1,0 +1,78 @@
+//! Waiting for a call, a time or a person, whichever comes first.
+
+use std::{pin::pin, time::Duration};
+
+use futures::future::{Either, select};
+use remit_domain::{Action, Decision, Progress};
+use temporalio_sdk::{TimerOptions, WaitConditionOptions, WorkflowCancellationToken};
+
+use super::Saga;
+use crate::{calls::time_until, run::HasRun};
+
+impl<W: HasRun> Saga<'_, W> {
+    pub(super) async fn wait_at_gate(&self, row: &Progress) {
+        let Some(expires_at) = row.expires_at(&self.request) else {
+            return self.decided(|_| true).await;
+        };
+        // The ledger's clock may be behind Temporal's, so a time that has passed is not asked about in a tight loop.
+        let wait = Some(time_until(self.ctx, expires_at)).filter(|wait| !wait.is_zero());
+        if self.sleep(wait.unwrap_or(Duration::from_secs(1)), &format!("Wait: {}", row.step())).await {
+            self.push(Decision::automatic(Action::Expire, ""));
+        }
+    }
+
+    /// Returns false if a decision came first.
+    pub(super) async fn sleep(&self, duration: Duration, label: &str) -> bool {
+        let token = WorkflowCancellationToken::new();
+        let options =
+            TimerOptions::builder(duration).cancellation_token(token.clone()).summary(label.into()).build();
+        self.unless(|_| true, &token, self.ctx.timer(options)).await.is_some()
+    }
+
+    /// Awaits `work`, unless a decision that `interrupts` picks comes first. The work is then
+    /// asked to stop but may still happen, which the fences make harmless.
+    pub(super) async fn unless<T>(
+        &self,
+        interrupts: impl Fn(&Action) -> bool,
+        token: &WorkflowCancellationToken,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
+        match select(pin!(work), pin!(self.decided(interrupts))).await {
+            Either::Left((result, _)) => Some(result),
+            Either::Right(_) => {
+                token.cancel();
+                None
+            }
+        }
+    }
+
+    async fn decided(&self, wanted: impl Fn(&Action) -> bool) {
+        while self.waiting(&wanted).is_none() {
+            // Until Temporal's own cancel has been seen, it ends this wait too.
+            let token = if self.has_seen_cancel.get() {
+                WorkflowCancellationToken::new()
+            } else {
+                self.ctx.cancellation_token()
+            };
+            let options = WaitConditionOptions::builder().cancellation_token(token).build();
+            let has_one = |workflow: &W| workflow.get().waiting(&wanted).is_some();
+            self.ctx.wait_condition_with_options(has_one, options).await.ok();
+        }
+    }
+
+    pub(super) fn waiting(&self, wanted: impl Fn(&Action) -> bool) -> Option<Decision> {
+        let cancel = self.ctx.cancellation_token();
+        if cancel.is_cancelled() && !self.has_seen_cancel.replace(true) {
+            self.push(Decision::new(
+                Action::Cancel,
+                "Temporal's cancel",
+                cancel.reason().unwrap_or_default(),
+            ));
+        }
+        self.ctx.state(|workflow| workflow.get().waiting(wanted).cloned())
+    }
+
+    pub(super) fn push(&self, decision: Decision) {
+        self.ctx.state_mut(|workflow| workflow.get_mut().push(decision));
+    }
+}

@@ -1,0 +1,97 @@
+//! `MoneyTransfer`: one transfer, with its signals and its query. The story is in [`Saga`].
+
+use remit_domain::{Action, Reason, Request, RequestError, State, Status, TransferId};
+use temporalio_common::data_converters::RawValue;
+use temporalio_macros::{workflow, workflow_methods};
+use temporalio_sdk::{
+    ApplicationFailure, SyncWorkflowContext, WorkflowContext, WorkflowContextView, WorkflowResult,
+    WorkflowTermination,
+};
+
+use crate::{
+    json,
+    run::{HasRun, Run},
+    saga::{Ending, Saga},
+};
+
+#[workflow]
+#[derive(Default)]
+pub struct MoneyTransfer(Run);
+
+#[workflow_methods]
+impl MoneyTransfer {
+    #[run]
+    pub async fn run(ctx: &mut WorkflowContext<Self>, input: RawValue) -> WorkflowResult<State> {
+        let request = Request::from_json(json::bytes(&input)).map_err(refuse)?;
+        let state = match Saga::new(ctx, request).transfer().await.map_err(refuse)? {
+            Ending::Reached(state) => *state,
+            Ending::ContinueAsNew => match ctx.continue_as_new(input, Default::default())? {},
+        };
+        match state.failure_reason {
+            _ if state.status == Status::Completed => Ok(state),
+            Some(Reason::Cancelled) if ctx.cancellation_token().is_cancelled() => {
+                Err(WorkflowTermination::cancelled_with_details(state))
+            }
+            reason => Err(fail(reason, state)),
+        }
+    }
+
+    #[signal]
+    pub fn cancel_transaction_signal(&mut self, _: &mut SyncWorkflowContext<Self>, payload: RawValue) {
+        self.0.signal(Action::Cancel, &payload);
+    }
+
+    #[signal]
+    pub fn capture_transaction_signal(&mut self, _: &mut SyncWorkflowContext<Self>, payload: RawValue) {
+        self.0.signal(Action::Capture, &payload);
+    }
+
+    #[signal]
+    pub fn approve_transaction_signal(&mut self, _: &mut SyncWorkflowContext<Self>, payload: RawValue) {
+        self.0.signal(Action::Approve, &payload);
+    }
+
+    /// Reads the row again and tries its step now.
+    #[signal]
+    pub fn retry_transaction_signal(&mut self, _: &mut SyncWorkflowContext<Self>, payload: RawValue) {
+        self.0.signal(Action::Retry, &payload);
+    }
+
+    #[query]
+    pub fn get_saga_state(&self, _: &WorkflowContextView) -> Option<State> {
+        self.0.state()
+    }
+}
+
+impl MoneyTransfer {
+    pub fn workflow_id(id: &TransferId) -> String {
+        format!("transfer-{id}")
+    }
+}
+
+impl HasRun for MoneyTransfer {
+    fn get(&self) -> &Run {
+        &self.0
+    }
+
+    fn get_mut(&mut self) -> &mut Run {
+        &mut self.0
+    }
+}
+
+/// Closes a run that has no transfer of its own.
+pub(crate) fn refuse(error: impl Into<RequestError>) -> WorkflowTermination {
+    let error = error.into();
+    ApplicationFailure::builder(error.to_string())
+        .type_name(error.code().into())
+        .non_retryable(true)
+        .build()
+        .into()
+}
+
+/// Closes a run whose money did not go where it was asked to.
+pub(crate) fn fail(reason: Option<Reason>, state: State) -> WorkflowTermination {
+    let failure =
+        ApplicationFailure::builder(state.explain()).maybe_type_name(reason.map(|reason| reason.to_string()));
+    failure.non_retryable(true).details(state).build().into()
+}

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use futures::FutureExt;
 use remit_domain::Request;
 use remit_workflows::{Json, outside::PayoutOrder};
 use serde_json::Value;
@@ -84,10 +85,8 @@ impl Background {
         let work = async move || {
             let mut worker =
                 Worker::new(&Runtime::from_current_tokio(Default::default())?, client, options()?)?;
-            tokio::select! {
-                ended = worker.run() => anyhow::Ok(ended?),
-                _ = stopped => Ok(()),
-            }
+            let shut_down = worker.shutdown_handle();
+            anyhow::Ok(tokio::join!(worker.run(), stopped.map(|_| shut_down())).0?)
         };
         std::thread::spawn(move || {
             if let Err(error) = tokio::runtime::Runtime::new()

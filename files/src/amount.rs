@@ -50,10 +50,15 @@ impl Readings {
     }
 }
 
+pub(crate) fn is_number(text: &str) -> bool {
+    let number = text.trim_matches(|c: char| !c.is_alphanumeric());
+    read(number, '.', ',').or_else(|| read(number, ',', '.')).is_some()
+}
+
 fn read(number: &str, mark: char, other: char) -> Option<String> {
     let (whole, fraction) = number.split_once(mark).unwrap_or((number, "0"));
-    let groups: Vec<&str> =
-        whole.split(|c: char| c == other || c.is_whitespace() || "'’".contains(c)).collect();
+    let separator = whole.chars().find(|c| *c == other || c.is_whitespace() || "'’".contains(*c));
+    let groups: Vec<&str> = whole.split(separator.unwrap_or(other)).collect();
     let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
     let is_grouped_well = match &groups[..] {
         [first, middle @ .., last] => {

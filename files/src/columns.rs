@@ -23,8 +23,8 @@ pub enum Field {
 impl Field {
     fn usual_names(self) -> &'static [&'static str] {
         match self {
-            Self::From => &["from", "fromaccount", "source", "sourceaccountid", "payer"],
-            Self::To => &["to", "toaccount", "target", "targetaccountid"],
+            Self::From => &["from", "fromaccount", "source", "payer"],
+            Self::To => &["to", "toaccount", "target"],
             Self::Amount => &["amount"],
             Self::Currency => &["currency", "ccy"],
             Self::Id => &["id", "transactionid"],
@@ -55,6 +55,17 @@ impl FromStr for ColumnName {
     }
 }
 
+/// The fields of a request that a column cannot carry. They go with amounts in minor units, or
+/// they keep money from moving at once or twice, so they are never passed over in silence.
+const REQUEST_NAMES: [&str; 6] = [
+    "sourceaccountid",
+    "targetaccountid",
+    "holdseconds",
+    "delayseconds",
+    "deadlineseconds",
+    "idempotencykey",
+];
+
 /// The fields that a kind of file has.
 pub(crate) struct Shape(Vec<Wanted>);
 
@@ -69,6 +80,15 @@ pub(crate) struct Layout {
     pub places: Vec<(Field, usize)>,
     pub ignored: Vec<String>,
     pub width: usize,
+}
+
+impl Layout {
+    /// The place of the amount or the balance.
+    pub fn money_place(&self) -> usize {
+        let mut money =
+            self.places.iter().filter(|(field, _)| matches!(field, Field::Amount | Field::Balance));
+        money.next().expect("every kind of file needs one").1
+    }
 }
 
 /// Why a row is not the header, and how close it came.
@@ -144,6 +164,14 @@ impl Shape {
             }
         }
         let named = (0..header.len()).filter(|place| !header[*place].trim().is_empty());
+        let ignored: Vec<usize> =
+            named.clone().filter(|place| places.iter().all(|(_, used)| used != place)).collect();
+        if let Some(place) = ignored.iter().find(|place| REQUEST_NAMES.contains(&&*simple[**place])) {
+            problems = vec![format!(
+                r#"{:?}, which only a whole request can have (write JSON Lines with "amount": {{"amount": 1250, "currency": "USD"}}, or rename the column)"#,
+                header[*place]
+            )];
+        }
         if !problems.is_empty() {
             let seen: Vec<String> =
                 named.take(20).map(|place| header[place].chars().take(40).collect()).collect();
@@ -152,9 +180,8 @@ impl Shape {
             let why = Invalid(format!("its header {seen:?} has {}{encoding}", problems.join(", and ")));
             return Err(Mismatch { found: places.len() * 100 + seen.len(), why });
         }
-        let ignored = named.filter(|place| places.iter().all(|(_, used)| used != place));
         Ok(Layout {
-            ignored: ignored.map(|place| header[place].trim().into()).collect(),
+            ignored: ignored.into_iter().map(|place| header[place].trim().into()).collect(),
             places,
             width: header.len(),
         })

@@ -7,7 +7,7 @@ use remit_domain::Invalid;
 
 use crate::{
     columns::{HeaderSearch, Layout, Shape},
-    table::{Cell, Record, Visit, invalid},
+    table::{Cell, Record, Visit, check_title, invalid},
 };
 
 const HEADER_BYTES_MAX: u64 = 1 << 20;
@@ -40,18 +40,30 @@ pub(crate) fn each_record<R: BufRead>(
     open()?.take(HEADER_BYTES_MAX).read_to_end(&mut start).map_err(invalid)?;
     let (dialect, header_place, layout) = find_header(&start, shape)?;
     let (mut reader, mut row) = (dialect.reader(open()?), ByteRecord::new());
+    let (mut has_short_row, mut maybe_split) = (false, None);
     while reader.read_byte_record(&mut row).map_err(invalid)? {
         let place = reader.position().record() - 1;
         let texts = row.iter().map(String::from_utf8_lossy);
         let cells: Vec<Cell> = texts.map(Cell::text).collect();
-        if place <= header_place || cells.iter().all(Cell::is_empty) {
+        if place == header_place || cells.iter().all(Cell::is_empty) {
             continue;
         }
         let line = match dialect.line_end {
             b'\n' => reader.position().line() - 1 - count(row.as_slice(), b'\n') as u64,
             _ => place + 1,
         };
+        if place < header_place {
+            check_title(line, &layout, &cells, visit)?;
+            continue;
+        }
         visit(line, check(&row, dialect, &layout).map(|()| Record::new(line, &layout, &cells)))?;
+        // Where rows leave out their last cells, `1,250.00` with no quotes does not make one too long.
+        has_short_row |= row.len() < layout.width;
+        maybe_split = maybe_split
+            .or((dialect.separator == b',' && may_be_split(&row, layout.money_place())).then_some(line));
+        if let Some(line) = maybe_split.take_if(|_| has_short_row) {
+            visit(line, Err(Invalid("a comma may have split its amount; put quotes around it, or give every row all its cells".into())))?;
+        }
     }
     Ok(layout.ignored)
 }
@@ -88,6 +100,14 @@ fn check(row: &ByteRecord, dialect: Dialect, layout: &Layout) -> Result<(), Inva
         return Err(Invalid("a quoted cell takes in the rows below it; close its quote".into()));
     }
     Ok(())
+}
+
+fn may_be_split(row: &ByteRecord, place: usize) -> bool {
+    let is_digits = |part: &[u8]| !part.is_empty() && part.iter().all(u8::is_ascii_digit);
+    let next_whole =
+        row.get(place + 1).and_then(|next| next.trim_ascii_end().split(|byte| *byte == b'.').next());
+    row.get(place).is_some_and(|money| is_digits(money.trim_ascii_start()))
+        && next_whole.is_some_and(|whole| whole.len() <= 3 && is_digits(whole))
 }
 
 fn count(bytes: &[u8], wanted: u8) -> usize {

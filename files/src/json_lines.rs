@@ -56,12 +56,6 @@ impl Lines<'_> {
         if names.iter().zip(&values).any(|(name, value)| name == "amount" && value.get().starts_with('{')) {
             return Ok(Record::request(line, json));
         }
-        // These names go with minor units, and a column's amount is in major ones.
-        if names.iter().any(|name| name == "source_account_id") {
-            return Err(Invalid(
-                r#"a request's amount is an object such as {"amount": 1250, "currency": "USD"}"#.into(),
-            ));
-        }
         let layout = match &mut self.last {
             Some((known, layout)) if *known == names => layout,
             last => {

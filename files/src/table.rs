@@ -14,7 +14,7 @@ use remit_domain::Invalid;
 use strum::EnumCount;
 
 use crate::{
-    FILE_BYTES_MAX, Field, Options,
+    FILE_BYTES_MAX, Field, Options, amount,
     columns::{Layout, Shape},
     delimited, json_lines, workbook,
 };
@@ -68,6 +68,27 @@ impl<'a> Record<'a> {
 /// Gets each row that is not empty, or its fault, with its line. An error from it ends the reading.
 pub(crate) type Visit<'v> = dyn FnMut(u64, Result<Record, Invalid>) -> Result<(), Invalid> + 'v;
 
+/// A row above the header is a title, unless it could be data, as when a file was sorted with its header.
+pub(crate) fn check_title(
+    line: u64,
+    layout: &Layout,
+    row: &[Cell],
+    visit: &mut Visit,
+) -> Result<(), Invalid> {
+    let is_optional = |field: &Field| matches!(field, Field::Id | Field::Memo);
+    let is_filled = layout
+        .places
+        .iter()
+        .all(|(field, place)| is_optional(field) || row.get(*place).is_some_and(|cell| !cell.is_empty()));
+    match row.get(layout.money_place()) {
+        Some(Cell::Text(money) | Cell::Number(money)) if is_filled && amount::is_number(money) => visit(
+            line,
+            Err(Invalid("it looks like data, but is above the header; move it below, or delete it".into())),
+        ),
+        _ => Ok(()),
+    }
+}
+
 /// Returns the headers of the columns that were not used. The file's kind is told by its
 /// content, since a renamed file is still the same file.
 pub(crate) fn each_record(
@@ -85,7 +106,9 @@ pub(crate) fn each_record(
     if about.len() > FILE_BYTES_MAX {
         return Err(Invalid(format!("it is larger than {FILE_BYTES_MAX} bytes; split it")));
     }
-    match open_text(path, options)?.fill_buf().map_err(invalid)?.trim_ascii_start() {
+    let mut start = Vec::new();
+    open_text(path, options)?.take(1024).read_to_end(&mut start).map_err(invalid)?;
+    match start.trim_ascii_start() {
         [b'P', b'K', 3, 4, ..] => workbook::each_record(path, options, shape, visit),
         [0xd0, 0xcf, 0x11, 0xe0, ..] => {
             Err(Invalid("it is an old or a protected Excel file; save it as xlsx with no password".into()))

@@ -8,7 +8,7 @@ use remit_domain::Invalid;
 use crate::{
     Options,
     columns::{HeaderSearch, Layout, Shape},
-    table::{Cell, Record, Visit, invalid},
+    table::{Cell, Record, Visit, check_title, invalid},
 };
 
 type Workbook = Xlsx<BufReader<File>>;
@@ -27,6 +27,8 @@ pub(crate) fn each_record(
     each_row(&mut workbook, &sheet, |line, row| {
         if line > header_line {
             visit(line, Ok(Record::new(line, &layout, row)))?;
+        } else if line < header_line {
+            check_title(line, &layout, row, visit)?;
         }
         Ok(ControlFlow::Continue(()))
     })?;

@@ -16,7 +16,6 @@ pub struct Change<'a> {
     /// `None` for a new row.
     pub before: Option<&'a Progress>,
     pub after: &'a Transfer,
-    pub at: Time,
 }
 
 impl Change<'_> {
@@ -94,7 +93,7 @@ impl Ledger {
         needs_account: impl Fn(&Transfer) -> bool,
         mut apply: impl FnMut(&mut Transfer, &mut Books, Time) -> Result<T, Cause>,
     ) -> Result<Vec<(Transfer, T)>, Error> {
-        let (rows, befores, results, now) = self
+        let (rows, befores, results) = self
             .transact(async |tx| {
                 let mut rows = rows::lock(tx, column(ids, |id| &**id)).await?;
                 let accounts = rows.values().filter(|transfer| needs_account(transfer));
@@ -110,14 +109,14 @@ impl Ledger {
                     }
                     results.push((transfer.clone(), result));
                 }
-                let changes = changes(&befores, &rows, tx.now);
+                let changes = changes(&befores, &rows);
                 rows::update(tx, &column(&changes, |change| change.after)).await?;
                 books.write(tx).await?;
                 events::write(tx, self.options.notifies, &changes).await?;
-                Ok((rows, befores, results, tx.now))
+                Ok((rows, befores, results))
             })
             .await?;
-        self.observe(&changes(&befores, &rows, now));
+        self.observe(&changes(&befores, &rows));
         Ok(results)
     }
 
@@ -128,6 +127,6 @@ impl Ledger {
     }
 }
 
-fn changes<'a>(befores: &'a [(&TransferId, Progress)], rows: &'a ById, at: Time) -> Vec<Change<'a>> {
-    column(befores, |(id, before)| Change { before: Some(before), after: &rows[*id], at })
+fn changes<'a>(befores: &'a [(&TransferId, Progress)], rows: &'a ById) -> Vec<Change<'a>> {
+    column(befores, |(id, before)| Change { before: Some(before), after: &rows[*id] })
 }

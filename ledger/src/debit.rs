@@ -3,7 +3,7 @@
 //! The row's key decides between the two. Locking a missing row would lock nothing, so both
 //! insert, and the loser starts again and finds the winner's answer.
 
-use remit_domain::{Answer, BatchId, Conflict, Decision, Request, Time, Transfer};
+use remit_domain::{Answer, BatchId, Conflict, Decision, Request, Transfer};
 
 use crate::{
     Cause, Change, Error, Ledger,
@@ -55,16 +55,16 @@ impl Ledger {
         batch: Option<&BatchId>,
         first: FirstAnswer<'_>,
     ) -> Result<Vec<Debited>, Error> {
-        let (rows, new, now) = self
+        let (rows, new) = self
             .transact(async |tx| {
                 let (rows, new, books) = self.answer(tx, requests, batch, &first).await?;
                 rows::insert(tx, column(&new, |request| &rows[request.id()])).await?;
                 books.write(tx).await?;
-                events::write(tx, self.options.notifies, &creations(&new, &rows, tx.now)).await?;
-                Ok((rows, new, tx.now))
+                events::write(tx, self.options.notifies, &creations(&new, &rows)).await?;
+                Ok((rows, new))
             })
             .await?;
-        self.observe(&creations(&new, &rows, now));
+        self.observe(&creations(&new, &rows));
         Ok(requests.iter().map(|request| answer_to(request, &rows)).collect())
     }
 
@@ -128,6 +128,6 @@ fn answer_to(request: &Request, rows: &ById) -> Debited {
     request.same_as(&transfer.request).map(|()| transfer.clone())
 }
 
-fn creations<'a>(new: &[&Request], rows: &'a ById, at: Time) -> Vec<Change<'a>> {
-    column(new, |request| Change { before: None, after: &rows[request.id()], at })
+fn creations<'a>(new: &[&Request], rows: &'a ById) -> Vec<Change<'a>> {
+    column(new, |request| Change { before: None, after: &rows[request.id()] })
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::StreamExt;
-use remit_domain::{Action, Decision, Invalid, Request, RequestError, State, TransferId};
+use remit_domain::{Action, Conflict, Decision, Invalid, Request, RequestError, State, TransferId};
 use remit_workflows::{Json, MoneyTransfer, Reversal, ReverseTransfer, Signal};
 use temporalio_client::{
     UntypedSignal, WorkflowExecutionInfo, WorkflowIdConflictPolicy,
@@ -28,6 +28,9 @@ const QUERY_PAUSE_GATED: Duration = Duration::from_millis(50);
 /// A run of `MoneyTransfer`.
 pub struct Run {
     client: Client,
+    /// This very run, whose result is ours.
+    pinned: Handle<MoneyTransfer>,
+    /// The latest run, since this one may continue as new.
     handle: Handle<MoneyTransfer>,
     pub request: Request,
 }
@@ -53,10 +56,11 @@ impl Client {
                 Some(other) => match request.same_as(&other.request) {
                     Ok(()) => return Ok(other),
                     // The other run may be the impostor. Its debit's answer tells.
-                    Err(conflict) if other.wait(State::has_row).await.is_ok() => {
-                        return Err(RequestError::from(conflict).into());
-                    }
-                    Err(_) => {}
+                    Err(conflict) => match other.wait(State::has_row).await {
+                        Ok(Some(state)) if state.has_row() => return Err(RequestError::from(conflict).into()),
+                        Ok(_) => return Err(undecided(&conflict).into()),
+                        Err(_) => {}
+                    },
                 },
                 None if Instant::now() < give_up_at => sleep(QUERY_PAUSE_GATED).await,
                 None => {
@@ -102,7 +106,7 @@ impl Client {
 
     async fn find_run(&self, id: &TransferId, run_id: Option<String>) -> Result<Option<Run>, Error> {
         // The input is read from the history, which needs no worker.
-        let first = match self.handle(id, run_id).fetch_history(Default::default()).next().await {
+        let first = match self.handle(id, run_id.clone()).fetch_history(Default::default()).next().await {
             None | Some(Err(WorkflowInteractionError::NotFound(_))) => return Ok(None),
             Some(event) => event.map_err(|error| self.temporal.unreachable(error))?,
         };
@@ -112,11 +116,16 @@ impl Client {
         let input = started.input.and_then(|mut input| input.payloads.pop());
         let request =
             input.and_then(|input| Request::from_json(&input.data).ok()).filter(|request| request.id() == id);
-        Ok(request.map(|request| self.run(request, None)))
+        Ok(request.map(|request| self.run(request, run_id)))
     }
 
     fn run(&self, request: Request, run_id: Option<String>) -> Run {
-        Run { client: self.clone(), handle: self.handle(request.id(), run_id), request }
+        Run {
+            client: self.clone(),
+            pinned: self.handle(request.id(), run_id),
+            handle: self.handle(request.id(), None),
+            request,
+        }
     }
 
     fn handle(&self, id: &TransferId, run_id: Option<String>) -> Handle<MoneyTransfer> {
@@ -147,7 +156,12 @@ impl Run {
     /// The state now. `None` means that no worker answered.
     pub async fn state(&self) -> Option<State> {
         let query = self.handle.query(MoneyTransfer::get_saga_state, (), Default::default());
-        timeout(QUERY_TIMEOUT, query).await.ok()?.ok()?
+        timeout(QUERY_TIMEOUT, query).await.ok()?.ok()?.filter(|state| self.is_ours(state))
+    }
+
+    /// A later run under the same id may be another request's.
+    fn is_ours(&self, state: &State) -> bool {
+        self.request.same_as(&state.request).is_ok()
     }
 
     /// Waits until the run closes, its state `is_enough`, or the wait is over, and returns the last
@@ -170,11 +184,18 @@ impl Run {
         };
         let limit = self.client.temporal.wait + self.request.delay().unwrap_or_default();
         let ended = tokio::select! {
-            closed = closed(&self.handle) => ending(closed)?,
+            closed = closed(&self.pinned) => ending(closed)?.filter(|state| self.is_ours(state)),
             _ = timeout(limit, watch) => None,
         };
         Ok(ended.or(latest))
     }
+}
+
+fn undecided(Conflict { id, field, first, .. }: &Conflict) -> RequestError {
+    RequestError::IdConflict(format!(
+        "a workflow with {field} \"{first}\" holds the id {id}, and its debit has not answered. This request \
+         was not sent; see `remit status` for the id before sending it under another"
+    ))
 }
 
 fn signal<W>(request: &Request, decision: &Decision) -> (UntypedSignal<W>, RawValue) {

@@ -41,6 +41,8 @@ struct Arguments {
 async fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "warn,remit=info".into());
+    // sqlx quotes the parts of a URL or a password file that it does not know.
+    let filter = filter.add_directive("sqlx_postgres::options=off".parse().expect("the directive is valid"));
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
     if arguments.json || !std::io::stderr().is_terminal() {
         logs.json().flatten_event(true).init();

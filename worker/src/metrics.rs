@@ -5,7 +5,7 @@
 use futures::future::join_all;
 use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Opts, Registry, core::Collector};
 use remit_activities::Attempt;
-use remit_domain::{EventKind, Progress, Status};
+use remit_domain::{EventKind, Status};
 use remit_ledger::{Backlog, Change, Ledgers};
 
 const SECONDS: [f64; 14] =
@@ -54,8 +54,8 @@ impl Metrics {
             deliveries: counter("deliveries_total", "Attempts to deliver an event", &["result"])?,
             state_seconds: histogram(
                 "state_seconds",
-                "Time that transfers spent at a step",
-                &["status", "step"][..],
+                "Time that ended transfers spent at each step",
+                &["step"][..],
             )?,
             attempt_seconds: histogram("attempt_seconds", "Attempts at a step", &["step", "result"])?,
             registry,
@@ -64,16 +64,10 @@ impl Metrics {
 
     pub fn saw_change(&self, change: &Change) {
         let (request, progress) = (&change.after.request, &change.after.progress);
-        let place = |row: &Progress| (row.status(), row.step());
-        if let Some(before) =
-            change.before.filter(|before| before.ended_at.is_none() && place(before) != place(progress))
-        {
-            let spent = (change.at - before.entered_at()).to_std().unwrap_or_default();
-            self.state_seconds
-                .with_label_values(&[<&str>::from(before.status()), before.step().into()])
-                .observe(spent.as_secs_f64());
-        }
         let Some(event) = change.event() else { return };
+        for (step, spent) in progress.time_by_step(request) {
+            self.state_seconds.with_label_values(&[<&str>::from(step)]).observe(spent.as_secs_f64());
+        }
         let (status, review) = (progress.status(), progress.controls.review.as_ref());
         let reason: Option<&str> =
             review.map(|review| review.reason.into()).or(progress.failure_reason().map(Into::into));

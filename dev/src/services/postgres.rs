@@ -1,6 +1,7 @@
 //! One PostgreSQL server, with full durability and a random password.
 
 use std::{
+    ffi::OsStr,
     fs::{self, DirBuilder},
     os::unix::{
         fs::{DirBuilderExt, chown},
@@ -53,7 +54,7 @@ impl Postgres {
         };
         if !server.folder.join("data/PG_VERSION").exists() {
             server.give(&["", "password"])?;
-            let mut initdb = server.command("initdb")?;
+            let mut initdb = server.command(programs.path("initdb")?)?;
             initdb.args([
                 "-D",
                 "data",
@@ -82,7 +83,7 @@ impl Postgres {
 
     pub async fn restart(&mut self) -> Result<()> {
         self.crash();
-        let mut postgres = self.command("postgres")?;
+        let mut postgres = self.command(self.programs.path("postgres")?)?;
         postgres.args(["-D", "data", "-p", &self.port.to_string(), "-k"]).arg(&self.folder);
         postgres.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
         let log = self.folder.join("log");
@@ -125,8 +126,9 @@ impl Postgres {
         }
     }
 
-    fn command(&self, program: &str) -> Result<Command> {
-        let mut command = Command::new(self.programs.path(program)?);
+    /// A program that runs in this server's folder, as this server's user.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Result<Command> {
+        let mut command = Command::new(program);
         if let Some(user) = unprivileged_user()? {
             command.uid(user.uid.as_raw()).gid(user.gid.as_raw());
         }

@@ -67,7 +67,9 @@ impl Transfer {
             self.stop(Reason::DeadlineExceeded, now);
             self.record(expired("the deadline passed"), now);
         }
-        if self.progress.sending().is_some_and(|sending| sending.until <= now) {
+        if self.progress.step() == Step::FencePayout
+            && self.progress.sending().is_some_and(|sending| sending.until <= now)
+        {
             self.review_if_stuck(&"the bank has not answered".into(), policy, now);
         }
         if let Some(review) = &mut self.progress.controls.review {
@@ -109,7 +111,11 @@ impl Transfer {
         policy: &ReviewPolicy,
         now: Time,
     ) -> Result<(), Refusal> {
-        self.pass(Step::CheckFraud, Refusal::NotThatStep, now)?;
+        let passed = self.pass(Step::CheckFraud, Refusal::NotThatStep, now);
+        // A denial that comes after the check was given up on still stops whatever waits at a gate.
+        if verdict != Verdict::Deny || self.is_stopped() || self.progress.controls.gates.is_empty() {
+            passed?;
+        }
         match verdict {
             Verdict::Allow => {}
             Verdict::Review => self.flag(ReviewReason::FraudReview, &decision.why),

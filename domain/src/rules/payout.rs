@@ -36,7 +36,8 @@ impl Transfer {
     }
 
     pub(super) fn resolve(&mut self, paid: bool, reference: &Note, now: Time) -> Result<(), Refusal> {
-        let until = self.progress.sending().ok_or(Refusal::NotSent)?.until;
+        // An attempt that started at the last moment may run this much longer.
+        let until = self.progress.sending().ok_or(Refusal::NotSent)?.until + self.request.patience();
         if !paid && now < until {
             return Err(Refusal::StillSending(until));
         }

@@ -22,7 +22,11 @@ async fn balances(db: &mut PgConnection, ledger: &Ledger, audit: Audit<'_>) -> R
     let mut rows = sqlx::query!(
         r#"SELECT coalesce(id, account) AS "account!", coalesce(accounts.currency, posted.currency) AS "currency!",
             coalesce(accounts.balance_minor, 0) AS "balance_minor!",
-            (coalesce(opening.balance_minor, 0) + coalesce(posted.minor, 0))::text AS "journal_minor!",
+            -- An entry's running balance only saves work. Where it disagrees, the whole journal decides.
+            CASE WHEN coalesce(opening.balance_minor, 0) + coalesce(posted.minor, 0) = accounts.balance_minor
+                THEN accounts.balance_minor
+                ELSE (SELECT coalesce(sum(amount_minor), 0) FROM remit.journal WHERE account = coalesce(id, posted.account))
+            END::text AS "journal_minor!",
             coalesce(accounts.entries, 0) - coalesce(opening.number, 0) - coalesce(posted.entries, 0) AS "entries_lost!"
         FROM remit.accounts
         FULL JOIN (

@@ -62,21 +62,30 @@ async fn search(
         )
         .into());
     }
-    if let (Some(row), Some(error)) = (rows.first(), errors.first()) {
-        eprintln!("warning: {error}; taking this to mean {}", full_name(&row.request));
-    }
+
     Ok((rows.pop(), errors))
 }
 
 pub async fn row(context: &Context, name: &str) -> anyhow::Result<Transfer> {
     context.ledgers()?;
-    let (row, errors) = search(context, name).await?;
-    row.ok_or_else(|| not_found(name, errors))
+    match search(context, name).await? {
+        (Some(row), errors) if errors.is_empty() => Ok(row),
+        (Some(row), errors) => Err(not_found(name, errors).context(format!(
+            "another ledger may have this id too, so name it as {}",
+            full_name(&row.request)
+        ))),
+        (None, errors) => Err(not_found(name, errors)),
+    }
 }
 
 pub async fn row_or_run(context: &Context, name: &str) -> anyhow::Result<Found> {
     let errors = match search(context, name).await? {
-        (Some(row), _) => return Ok(Found::Row(row.into())),
+        (Some(row), errors) => {
+            errors.iter().for_each(|error| {
+                eprintln!("warning: {error}; taking this to mean {}", full_name(&row.request))
+            });
+            return Ok(Found::Row(row.into()));
+        }
         (None, errors) => errors,
     };
     for (ledger, id) in readings(name)? {
@@ -97,7 +106,8 @@ pub async fn row_or_run(context: &Context, name: &str) -> anyhow::Result<Found> 
 }
 
 pub fn not_found(name: &str, mut errors: Vec<remit_ledger::Error>) -> anyhow::Error {
-    let unknown =
-        || Invalid::new("transfer", name, "does not exist; `remit list` shows those that do").into();
+    let unknown = || {
+        Invalid::new("transfer", name, "has no row in any ledger. If it was just sent in a batch or a stream it may still be queued, so send it again only under the same id").into()
+    };
     errors.pop().map_or_else(unknown, Into::into)
 }

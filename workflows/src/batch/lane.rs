@@ -3,14 +3,16 @@
 
 use std::collections::BTreeMap;
 
-use remit_domain::{Action, BatchId, Decision, LedgerName, Progress, Request, RequestError, Status, Step};
+use remit_domain::{
+    Action, BatchId, Controls, Decision, LedgerName, Progress, Request, RequestError, Status, Step,
+};
 use temporalio_sdk::{
     ChildWorkflowOptions, ParentClosePolicy, WorkflowCancellationToken, WorkflowContext, workflows::join_all,
 };
 
 use super::{MoneyTransferBatch, RowResult};
 use crate::{
-    Json, MoneyTransfer,
+    Json, MoneyTransfer, Signal,
     activities::{INVALID_REQUEST, LEDGER_FAULT, Outcome, Requests, Rows},
     calls::{Call, Retry, Unknown, now, time_until},
     summary,
@@ -82,10 +84,9 @@ impl<'a> Lane<'a> {
         let has_expired = |row: &Row| {
             row.progress.as_ref().and_then(|p| p.expires_at(&row.request)).is_some_and(|at| at <= time)
         };
-        match self.cancel() {
-            Some(cancel) => self.decide(pick(&mut rows, Row::is_open), cancel).await,
-            None => self.decide(pick(&mut rows, has_expired), Decision::automatic(Action::Expire, "")).await,
-        }
+        let was_gated: Vec<usize> =
+            pick(&mut rows, Row::is_open_with_controls).iter().map(|row| row.place).collect();
+        self.decide(pick(&mut rows, has_expired), Decision::automatic(Action::Expire, "")).await;
         for (step, verb) in [
             (Step::Credit, "Credit"),
             (Step::TakeBack, "Take back"),
@@ -100,33 +101,50 @@ impl<'a> Lane<'a> {
                 self.decide(due, Decision::automatic(Action::Stuck, unknown.why)).await;
             }
         }
-        for some in pick(&mut rows, Row::needs_own_workflow).chunks(HANDOVERS_MAX) {
-            join_all(some.iter().map(|row| self.hand_over(&row.request))).await;
+        let concerns_another_run =
+            |row: &Row| row.needs_own_workflow() || was_gated.binary_search(&row.place).is_ok();
+        for some in pick(&mut rows, concerns_another_run).chunks(HANDOVERS_MAX) {
+            join_all(some.iter().map(|row| self.hand_over(row))).await;
         }
         rows
     }
 
     /// A decision that fails is left to the next run.
     async fn decide(&self, mut rows: Vec<&mut Row>, decision: Decision) {
-        let retry = if decision.action == Action::Cancel { Retry::Forever } else { Retry::Once };
         let call = Call::shared(
-            retry,
+            Retry::Once,
             self.label(&format!("Store the decision \"{}\" for", decision.action), &rows),
         );
         learn(&mut rows, |rows| call.decide(self.ctx, self.ids(rows), decision)).await.ok();
     }
 
-    /// If the transfer has a workflow already the start fails, and that is just as good.
-    async fn hand_over(&self, request: &Request) {
-        let options = ChildWorkflowOptions::builder()
-            .workflow_id(MoneyTransfer::workflow_id(request.id()))
-            .parent_close_policy(ParentClosePolicy::Abandon)
-            .cancellation_token(WorkflowCancellationToken::new())
-            .static_summary(summary(request))
-            .build();
-        self.ctx.start_child_workflow(MoneyTransfer::run, Json(request).raw(), options).await.ok();
+    /// Gives a row that must wait a workflow of its own. One that has a workflow already is left to
+    /// it, and that workflow is woken if the row has passed its gates, in case it missed the news.
+    async fn hand_over(&self, row: &Row) {
+        let (request, workflow_id) = (&row.request, MoneyTransfer::workflow_id(row.request.id()));
+        if row.needs_own_workflow() {
+            let options = ChildWorkflowOptions::builder()
+                .workflow_id(workflow_id.clone())
+                .parent_close_policy(ParentClosePolicy::Abandon)
+                .cancellation_token(WorkflowCancellationToken::new())
+                .static_summary(summary(request))
+                .build();
+            let started =
+                self.ctx.start_child_workflow(MoneyTransfer::run, Json(request).raw(), options).await;
+            if started.is_ok() || row.step() != Some(Step::SendPayout) {
+                return;
+            }
+        }
+        let news = Signal {
+            by: Some("remit".into()),
+            reason: Some("it was overdue".into()),
+            ledger: Some(self.ledger.clone()),
+        };
+        let run = self.ctx.external_workflow(workflow_id, None);
+        run.signal(MoneyTransfer::retry_transaction_signal, Json(news).raw(), Default::default()).await.ok();
     }
 
+    /// Temporal's cancel stops the debits that have not answered, and nothing that has a row.
     fn cancel(&self) -> Option<Decision> {
         let token = self.ctx.cancellation_token();
         token
@@ -195,8 +213,10 @@ impl Row {
         self.step() == Some(Step::Debit)
     }
 
-    fn is_open(&self) -> bool {
-        self.progress.as_ref().is_some_and(|progress| progress.ended_at.is_none())
+    fn is_open_with_controls(&self) -> bool {
+        self.progress
+            .as_ref()
+            .is_some_and(|row| row.ended_at.is_none() && row.controls != Controls::default())
     }
 
     fn needs_own_workflow(&self) -> bool {

@@ -120,7 +120,7 @@ impl<W: HasRun> Saga<'_, W> {
     }
 }
 
-pub(super) fn is_cancel(action: &Action) -> bool {
+fn is_cancel(action: &Action) -> bool {
     *action == Action::Cancel
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use remit_domain::{Action, Decision, Gate, Progress, Sending};
 
-use super::{Saga, ledger_steps::is_cancel};
+use super::Saga;
 use crate::{
     Json,
     calls::{Call, Retry, now, time_until},
@@ -12,6 +12,7 @@ use crate::{
     run::HasRun,
 };
 
+const ASK_TIME: Duration = Duration::from_secs(60);
 const ASK_WAIT_MAX: Duration = Duration::from_secs(300);
 
 impl<W: HasRun> Saga<'_, W> {
@@ -35,24 +36,32 @@ impl<W: HasRun> Saga<'_, W> {
         let token = self.ctx.uuid4();
         self.push(Decision::automatic(Action::Send { token: token.clone() }, ""));
         self.store_decisions().await;
-        let row = self.row();
-        let is_unstopped = row.stop.is_none() && row.slot.is_none();
-        let Some(sending) = row.sending().filter(|sending| sending.token == token && is_unstopped) else {
-            return;
-        };
-        let time_left = time_until(self.ctx, sending.until);
-        if time_left < Duration::from_secs(1) {
-            return;
-        }
         let (amount, target) = (self.request.amount, &self.request.target_account_id);
-        let call = Call::new(Retry::For(time_left), format_args!("Pay {amount} to {target}"));
-        let paying =
-            self.ctx.execute_activity(Outside::send_payout, self.order(sending), call.on_queue(rail(&row)));
-        let is_news = |action: &Action| is_cancel(action) || *action == Action::Retry;
-        if let Some(Ok(reply)) = self.unless(is_news, &call.token, paying).await
-            && let Some(outcome) = outside::payout_outcome(&reply)
+        // Each decision that comes meanwhile is stored, and the row then says whether to go on.
+        while let row = self.row()
+            && let Some(sending) = row.sending().filter(|sending| sending.token == token)
+            && row.stop.is_none()
+            && row.slot.is_none()
+            && now(self.ctx) < sending.until
         {
-            self.push(outcome);
+            let call = Call::new(
+                Retry::For(time_until(self.ctx, sending.until)),
+                format_args!("Pay {amount} to {target}"),
+            );
+            let paying = self.ctx.execute_activity(
+                Outside::send_payout,
+                self.order(sending),
+                call.on_queue(rail(&row)),
+            );
+            if let Some(reply) = self.unless(|_| true, &call.token, paying).await {
+                return reply
+                    .ok()
+                    .as_ref()
+                    .and_then(outside::payout_outcome)
+                    .into_iter()
+                    .for_each(|outcome| self.push(outcome));
+            }
+            self.store_decisions().await;
         }
     }
 
@@ -60,8 +69,7 @@ impl<W: HasRun> Saga<'_, W> {
     /// never refunds and never pays again: it asks again, less and less often.
     pub(super) async fn ask_bank(&self, row: &Progress) {
         let sending = row.sending().expect("the step follows a send");
-        let call =
-            Call::new(Retry::For(self.request.patience()), "Ask the bank to stop the payout or confirm it");
+        let call = Call::new(Retry::For(ASK_TIME), "Ask the bank to stop the payout or confirm it");
         let reply = self
             .ctx
             .execute_activity(Outside::fence_payout, self.order(sending), call.on_queue(rail(row)))

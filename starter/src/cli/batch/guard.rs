@@ -35,7 +35,7 @@ pub async fn check(context: &Context, plan: &Plan, path: &Path, allows_repeat: b
         }
     }
     if plan.has_own_ids && !is_resumed {
-        check_own_ids(context, plan, path).await?;
+        check_own_ids(context, plan, path, allows_repeat).await?;
     }
     Ok(is_resumed)
 }
@@ -74,8 +74,14 @@ async fn check_fingerprint(context: &Context, plan: &Plan) -> Result<bool, Reque
     Ok(!stored.is_empty())
 }
 
-/// An id that any ledger has for something else is a fault of the file.
-async fn check_own_ids(context: &Context, plan: &Plan, path: &Path) -> anyhow::Result<()> {
+/// An id that any ledger has for something else is a fault of the file. So is any used id in a file
+/// that is meant to pay again, since its row would pay nothing.
+async fn check_own_ids(
+    context: &Context,
+    plan: &Plan,
+    path: &Path,
+    allows_repeat: bool,
+) -> anyhow::Result<()> {
     let (mut rows, mut faults) = (plan.spool.rows::<Row>(), Faults::default());
     while let some @ [_, ..] = &rows.by_ref().take(LOOKUP_ROWS).collect::<Result<Vec<_>, _>>()?[..] {
         let ids: Vec<_> = some.iter().map(|row| row.request.id()).collect();
@@ -83,13 +89,18 @@ async fn check_own_ids(context: &Context, plan: &Plan, path: &Path) -> anyhow::R
             join_all(context.known_ledgers.iter().map(|ledger| ledger.find(&ids))).await.into_iter().flatten()
         {
             for (row, first) in some.iter().zip(found) {
-                if let Some(Err(conflict)) = first.map(|first| row.request.same_as(&first.request)) {
-                    faults.add(row.line, conflict);
+                match first.map(|first| row.request.same_as(&first.request)) {
+                    Some(Err(conflict)) => faults.add(row.line, conflict),
+                    Some(Ok(())) if allows_repeat => faults.add(
+                        row.line,
+                        format!("id {} was sent before, and would not pay again", row.request.id()),
+                    ),
+                    _ => {}
                 }
             }
         }
     }
-    let hint = "If the column is only a row number, leave it out with --column id=";
+    let hint = "If the id column only numbers rows or people, leave it out with --column id=";
     Ok(faults
         .into_result(path)
         .map_err(|Invalid(faults)| RequestError::IdConflict(format!("{faults}\n{hint}")))?)

@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use remit_domain::{BatchId, Invalid, Request, Status, TransferId};
+use remit_domain::{BatchId, Invalid, Reason, Request, Status, TransferId};
 use remit_files::as_text;
 use serde::Serialize;
 use tempfile::NamedTempFile;
@@ -79,11 +79,10 @@ impl Files {
             report.write_field(line.to_string())?;
             write_row(&mut report, request.id(), &request, &[status, reason])?;
             match outcome.status {
-                Some(Status::Completed) => paid_minor.add(request.amount.currency(), request.amount.minor()),
-                // The columns cannot say "hold" or "delay", and without that the row would be paid at once.
-                Some(Status::Failed | Status::Compensated)
-                    if request.hold().or(request.delay()).is_none() =>
-                {
+                Some(Status::Completed) if !outcome.is_from_elsewhere => {
+                    paid_minor.add(request.amount.currency(), request.amount.minor())
+                }
+                Some(Status::Failed | Status::Compensated) if may_be_retried(&request, reason) => {
                     has_retries = true;
                     write_row(&mut retry, &retry_id(request.id()), &request, &[reason])?;
                 }
@@ -130,6 +129,13 @@ fn write_row(
         sheet.write_field(&*as_text(cell))?;
     }
     sheet.write_record(rest)
+}
+
+/// Not what was stopped on purpose. Nor a hold or a delay: the columns cannot say so, and the row
+/// would be paid at once.
+fn may_be_retried(request: &Request, reason: &str) -> bool {
+    let was_meant = matches!(reason.parse(), Ok(Reason::Cancelled | Reason::Reversed | Reason::FraudDenied));
+    !was_meant && request.hold().or(request.delay()).is_none()
 }
 
 /// A refused id stays refused, so a retry needs a new one. It follows from the old, so that

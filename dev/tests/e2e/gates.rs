@@ -1,0 +1,104 @@
+//! Holds, delays, limits and reviews.
+
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+use remit_domain::{Reason, Request, Status};
+use serde_json::json;
+
+use crate::world::{SEND, World, ending, request};
+
+const REVIEW: &str = "[limits.USD]\nreview_above = \"20.00\"";
+
+#[tokio::test]
+async fn a_hold_keeps_the_money_in_flight_until_it_is_captured() {
+    let world = World::new().await;
+    assert_eq!(world.json(4, &format!("{SEND} --hold 15m")).await["current_step"], "hold");
+    let alice = world.json(0, "account show alpha:alice").await;
+    assert_eq!((&alice["balance_minor"], &alice["in_flight_minor"]), (&json!(7000), &json!(3000)));
+    let captured = world.json(0, "capture t1 --by shop").await;
+    assert_eq!(captured["decisions"][0]["by"], "shop");
+    assert_eq!(world.json(0, "capture t1").await, captured);
+    world.replays("captured", "transfer-t1").await;
+    world.ends_with(70, 30).await;
+}
+
+#[tokio::test]
+async fn a_hold_that_expires_is_refunded_and_cannot_be_captured() {
+    let world = World::new().await;
+    world.remit(&format!("{SEND} --hold 1s")).await;
+    assert_eq!(ending(&world.await_status("t1", "COMPENSATED").await), "COMPENSATED hold_expired");
+    world.expect(3, "capture t1").await;
+    world.replays("hold-expired", "transfer-t1").await;
+    world.ends_with(100, 0).await;
+}
+
+#[tokio::test]
+async fn a_delay_passes_at_its_time_and_the_deadline_starts_then() {
+    let world = World::new().await;
+    let began = Instant::now();
+    world.expect(0, &format!("{SEND} --delay 6s --deadline 5s")).await;
+    assert!(began.elapsed() >= Duration::from_secs(6));
+    world.replays("delayed", "transfer-t1").await;
+    world.ends_with(70, 30).await;
+}
+
+#[tokio::test]
+async fn passing_one_gate_never_passes_another() {
+    let world = World::with(REVIEW).await;
+    world.expect(4, &format!("{SEND} --hold 1h")).await;
+    assert_eq!(world.json(4, "capture t1").await["status"], "MANUAL_REVIEW");
+    world.expect(4, "transfer alpha:alice beta:bob 30.00 USD --id t2 --hold 1h").await;
+    assert_eq!(world.json(4, "approve t2").await["current_step"], "hold");
+    world.expect(4, "transfer alpha:alice beta:bob 30.00 USD --id t3 --delay 1h").await;
+    assert_eq!(world.json(4, "approve t3").await["current_step"], "delay");
+    world.complains(2, "capture t3", "no hold").await;
+    assert_eq!(world.balances().await, (10, 0));
+    world.workflow("signal", "transfer-t1", "--name approve_transaction_signal").await;
+    world.replays("reviewed", "transfer-t1").await;
+    assert_eq!(world.remit_without_ledgers("capture t2").await.code, 0);
+    world.expect(0, "cancel t3").await;
+    world.ends_with(40, 60).await;
+}
+
+#[tokio::test]
+async fn racing_decisions_and_expiry_have_one_winner() {
+    let world = World::with("[limits.USD]\nreview_above = \"1.00\"").await;
+    let race = async |number: u64| {
+        let (dollars, gate, pass) =
+            if number % 2 == 0 { (1, "--hold 2s", "capture") } else { (2, "", "approve") };
+        world.remit(&format!("transfer alpha:alice beta:bob {dollars} USD --id t{number} {gate}")).await;
+        tokio::time::sleep(Duration::from_millis(number * 150)).await;
+        let (pass, cancel) = (
+            format!("{pass} t{number}"),
+            format!("{} t{number}", if number % 4 == 0 { "status" } else { "cancel" }),
+        );
+        let (passed, cancelled) = tokio::join!(world.remit(&pass), world.remit(&cancel));
+        let is_paid = world.json(0, &format!("status t{number}")).await["status"] == "COMPLETED";
+        assert_eq!(passed.code, if is_paid { 0 } else { 3 }, "{passed:#?}");
+        assert_eq!(cancelled.code, if is_paid && number % 4 != 0 { 3 } else { 0 }, "{cancelled:#?}");
+        if is_paid { dollars } else { 0 }
+    };
+    let paid: i64 = join_all((0..16).map(race)).await.iter().sum();
+    world.ends_with(100 - paid, paid).await;
+}
+
+#[tokio::test]
+async fn limits_refuse_above_an_amount_and_concurrent_transfers_cannot_beat_the_daily_total() {
+    let world = World::with("[limits.USD]\nrefuse_above = \"25.00\"\ndaily_total = \"50.00\"").await;
+    assert_eq!(ending(&world.json(3, SEND).await), "FAILED amount_limit");
+    // A refund gives its share of the total back.
+    world.expect(3, "transfer alpha:alice beta:nobody 25.00 USD").await;
+    let client = world.client(Duration::from_secs(60)).await.unwrap();
+    let send = |request: Request| client.transfer_alone(request);
+    let states: Vec<_> = join_all((0..20).map(|number| send(request(&format!("d{number}"), 10))))
+        .await
+        .into_iter()
+        .flatten()
+        .collect();
+    assert_eq!(states.iter().filter(|state| state.status == Status::Completed).count(), 5);
+    assert_eq!(states.iter().filter(|state| state.failure_reason == Some(Reason::DailyLimit)).count(), 15);
+    world.sql("alpha", "UPDATE remit.accounts SET posted_at = posted_at - interval '1 day'").await;
+    world.expect(0, "transfer alpha:alice beta:bob 10.00 USD").await;
+    world.ends_with(40, 60).await;
+}

@@ -1,0 +1,272 @@
+//! The ledger's steps, called as the activities call them, in orders that no single run would.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use futures::future::join_all;
+use proptest::{collection::vec, prelude::*, strategy::ValueTree, test_runner::TestRunner};
+use remit_domain::{
+    AMOUNT_MINOR_MAX, Action, Answer, Decision, LedgerName, Limits, Policy, Reason, Request, Status,
+    Transfer, TransferId,
+};
+use remit_ledger::{Funding, Ledgers};
+
+use crate::world::{World, between, break_entries, request};
+
+fn alpha() -> LedgerName {
+    "alpha".parse().unwrap()
+}
+
+fn cancel() -> Decision {
+    Decision::new(Action::Cancel, "test", "")
+}
+
+fn t1() -> ([Request; 1], [TransferId; 1]) {
+    ([request("t1", 30)], ["t1".parse().unwrap()])
+}
+
+#[tokio::test]
+async fn two_undos_overtake_a_late_debit() {
+    let world = World::idle().await;
+    let (ledgers, (requests, _), cancel) = (world.open_ledgers(5, Policy::default()), t1(), cancel());
+    let (source, lock) = (ledgers.get(&alpha()).unwrap(), world.lock_accounts("alpha").await);
+    let undoing = async {
+        world.await_lock_wait("alpha").await;
+        let fences = join_all((0..2).map(|_| source.fence_debit(&requests, None, &cancel))).await;
+        drop(lock);
+        fences
+    };
+    let (late, fences) = tokio::join!(source.debit(&requests, None), undoing);
+    for answer in fences.into_iter().chain([late]) {
+        assert_eq!(answer.unwrap()[0].as_ref().unwrap().progress.debit, Answer::Fenced);
+    }
+    world.ends_with(100, 0).await;
+}
+
+#[tokio::test]
+async fn twenty_credits_pay_once_and_none_without_a_debit() {
+    let world = World::idle().await;
+    let (ledgers, (requests, ids), alpha) = (world.open_ledgers(20, Policy::default()), t1(), alpha());
+    assert!(ledgers.credit(&alpha, &ids).await.is_err());
+    ledgers.get(&alpha).unwrap().debit(&requests, None).await.unwrap();
+    for credited in join_all((0..20).map(|_| ledgers.credit(&alpha, &ids))).await {
+        assert_eq!(credited.unwrap()[0].progress.status(), Status::Completed);
+    }
+    world.ends_with(70, 30).await;
+}
+
+#[tokio::test]
+async fn no_refund_until_the_slot_has_answered_and_no_credit_after_the_fence() {
+    let world = World::idle().await;
+    let (ledgers, (requests, ids), alpha) = (world.open_ledgers(5, Policy::default()), t1(), alpha());
+    let source = ledgers.get(&alpha).unwrap();
+    source.debit(&requests, None).await.unwrap();
+    let lock = world.lock_accounts("beta").await;
+    let undoing = async {
+        world.await_lock_wait("beta").await;
+        source.refund(&ids).await.unwrap();
+        source.decide(&ids, &cancel()).await.unwrap();
+        source.refund(&ids).await.unwrap();
+        assert_eq!(world.balances().await, (70, 0));
+        ledgers.fence(&alpha, &ids).await.unwrap();
+        join_all((0..3).map(|_| source.refund(&ids))).await;
+        drop(lock);
+    };
+    let (late, ()) = tokio::join!(ledgers.credit(&alpha, &ids), undoing);
+    assert_eq!(late.unwrap()[0].progress.status(), Status::Compensated);
+    world.ends_with(100, 0).await;
+}
+
+#[tokio::test]
+async fn a_step_that_fails_midway_leaves_nothing_and_reports_no_success() {
+    let world = World::idle().await;
+    let ledgers = world.open_ledgers(1, Policy::default());
+    world.sql("alpha", &break_entries("debit")).await;
+    assert!(ledgers.get(&alpha()).unwrap().debit(&t1().0, None).await.is_err());
+    assert_eq!(world.number("alpha", "SELECT count(*) FROM remit.transfers").await, 0);
+    world.ends_with(100, 0).await;
+}
+
+#[tokio::test]
+async fn a_call_dropped_at_any_point_does_not_poison_the_pool() {
+    let mut world = World::idle().await;
+    let proxy = world.proxy("alpha").await;
+    let ledgers = world.open_ledgers(1, Policy::default());
+    let source = ledgers.get(&alpha()).unwrap();
+    for round_trips in 0..6 {
+        source.debit(&[request(&format!("before{round_trips}"), 1)], None).await.unwrap();
+        proxy.set(remit_dev::proxy::Fault::Delay(Duration::from_millis(40)));
+        let dropped = [between(&format!("dropped{round_trips}"), "alpha:nobody", "beta:bob", 1)];
+        tokio::time::timeout(Duration::from_millis(20 + 40 * round_trips), source.debit(&dropped, None))
+            .await
+            .ok();
+        proxy.set(remit_dev::proxy::Fault::None);
+        source.debit(&[request(&format!("after{round_trips}"), 1)], None).await.unwrap();
+        assert_eq!(world.balances().await.0, 98 - 2 * round_trips as i64);
+    }
+}
+
+#[tokio::test]
+async fn the_database_itself_keeps_the_books_from_being_rewritten() {
+    let world = World::new().await;
+    world.expect(0, crate::world::SEND).await;
+    world.expect(4, "transfer alpha:alice beta:bob 1 USD --id t2 --hold 1h").await;
+    for (ledger, statement) in [
+        ("alpha", "UPDATE remit.journal SET amount_minor = -1"),
+        ("alpha", "DELETE FROM remit.journal"),
+        ("alpha", "TRUNCATE remit.journal"),
+        ("alpha", "UPDATE remit.accounts SET balance_minor = -1"),
+        ("alpha", "UPDATE remit.accounts SET status = 'closed'"),
+        ("alpha", "UPDATE remit.transfers SET amount_minor = 1"),
+        ("alpha", "UPDATE remit.transfers SET status = 'COMPENSATED', slot = 'fenced' WHERE id = 't1'"),
+        (
+            "alpha",
+            "UPDATE remit.transfers SET status = 'COMPENSATED', ended_at = now(), due_at = NULL WHERE id = 't2'",
+        ),
+        ("beta", "UPDATE remit.slots SET answer = 'fenced'"),
+    ] {
+        let error = sqlx::raw_sql(statement).execute(&mut world.db(ledger).await).await.expect_err(statement);
+        assert!(error.as_database_error().unwrap().code().unwrap().starts_with("23"), "{statement}: {error}");
+    }
+    assert_eq!(
+        world.number("alpha", "SELECT count(*) + sum(amount_minor)::bigint FROM remit.entries").await,
+        6
+    );
+}
+
+/// An id, a source, a target and an amount, each from a set small enough to collide. The last
+/// source and the last two targets do not exist.
+type Row = (usize, usize, usize, usize);
+
+const AMOUNTS: [i64; 5] = [1, 40, 70, 101, AMOUNT_MINOR_MAX];
+const SOURCES: [&str; 5] = ["alpha:a", "alpha:b", "alpha:rich", "alpha:frozen", "alpha:none"];
+const TARGETS: [&str; 6] = ["beta:a", "beta:full", "beta:euros", "alpha:c", "beta:none", "gamma:a"];
+
+async fn open_case(ledgers: &Ledgers, case: &str) {
+    let max = AMOUNT_MINOR_MAX;
+    let openings = [
+        ("alpha:a", vec![100]),
+        ("alpha:b", vec![150]),
+        ("alpha:c", vec![]),
+        ("alpha:rich", vec![max; 3]),
+        ("alpha:frozen", vec![100]),
+    ];
+    for (name, amounts) in openings.into_iter().chain([
+        ("beta:a", vec![]),
+        ("beta:euros", vec![]),
+        ("beta:full", [vec![max; 8], vec![max - 50]].concat()),
+    ]) {
+        let account: remit_domain::AccountId = format!("{name}{case}").parse().unwrap();
+        let (ledger, currency) =
+            (ledgers.get(&account.ledger()).unwrap(), if name == "beta:euros" { "EUR" } else { "USD" });
+        ledger.open_accounts(&[(account.clone(), currency.parse().unwrap())]).await.unwrap().unwrap();
+        let funding = |(number, minor)| {
+            let request = between(&format!("{account}-{number}"), "x", "y", minor);
+            Funding { id: request.transaction_id, account: account.clone(), amount: request.amount }
+        };
+        let fundings: Vec<_> = amounts.into_iter().enumerate().map(funding).collect();
+        assert!(ledger.fund(&fundings, &"test".into()).await.unwrap().iter().all(Result::is_ok));
+        if name == "alpha:frozen" {
+            ledger
+                .set_account_status(&account, remit_domain::AccountStatus::Frozen, &"test".into(), &"".into())
+                .await
+                .unwrap()
+                .unwrap();
+        }
+    }
+}
+
+/// Takes the rows through every step, in sets of `size`. Returns every answer and every balance.
+async fn run_case(ledgers: &Ledgers, case: &str, rows: &[Row], size: usize) -> (Vec<String>, Vec<i64>) {
+    open_case(ledgers, case).await;
+    let (alpha, name) = (alpha(), |name: &str| format!("{name}{case}"));
+    let source = ledgers.get(&alpha).unwrap();
+    let requests: Vec<_> = rows
+        .iter()
+        .map(|(id, from, to, amount)| {
+            between(&name(&id.to_string()), &name(SOURCES[*from]), &name(TARGETS[*to]), AMOUNTS[*amount])
+        })
+        .collect();
+    let describe = |row: &Transfer| {
+        format!("{} {} {:?}", row.progress.status(), row.progress.step(), row.progress.failure_reason())
+    };
+    let mut answers = Vec::new();
+    for set in requests.chunks(size) {
+        let debited = source.debit(set, None).await.unwrap();
+        answers.extend(
+            debited
+                .iter()
+                .map(|answer| answer.as_ref().map_or_else(|conflict| conflict.field.clone(), describe)),
+        );
+    }
+    let ids: Vec<_> = requests.iter().map(|request| request.id().clone()).collect();
+    let stopped: Vec<_> = ids.iter().filter(|id| id.starts_with('3')).cloned().collect();
+    for set in stopped.chunks(size) {
+        answers.extend(source.decide(set, &cancel()).await.unwrap().iter().map(|(row, _)| describe(row)));
+    }
+    for step in 0..3 {
+        for set in ids.chunks(size) {
+            let rows = match step {
+                0 => ledgers.credit(&alpha, set).await,
+                1 => ledgers.fence(&alpha, set).await,
+                _ => source.refund(set).await,
+            };
+            answers.extend(rows.unwrap().iter().map(describe));
+        }
+    }
+    let mut balances = Vec::new();
+    for account in SOURCES[..4]
+        .iter()
+        .chain(&TARGETS[..4])
+        .map(|account| name(account).parse::<remit_domain::AccountId>().unwrap())
+    {
+        balances.push(
+            ledgers.get(&account.ledger()).unwrap().account(&account).await.unwrap().unwrap().balance_minor,
+        );
+    }
+    (answers, balances)
+}
+
+#[tokio::test]
+async fn a_set_answers_as_its_rows_one_by_one() {
+    let world = World::idle().await;
+    let limits = Limits { daily_total_minor: Some(2 * AMOUNT_MINOR_MAX), ..Limits::default() };
+    let ledgers = world.open_ledgers(
+        5,
+        Policy { limits: BTreeMap::from([("USD".parse().unwrap(), limits)]), ..Policy::default() },
+    );
+    let sets = vec((0..24usize, 0..SOURCES.len(), 0..TARGETS.len(), 0..AMOUNTS.len()), 1..40).prop_map(
+        |mut rows| {
+            rows.extend_from_within(..rows.len() / 4);
+            rows
+        },
+    );
+    let (mut runner, mut seen) = (TestRunner::deterministic(), String::new());
+    for case in 0..20 {
+        let rows = sets.new_tree(&mut runner).unwrap().current();
+        let (together, alone) = (format!("-together{case}"), format!("-alone{case}"));
+        let (together, alone) = tokio::join!(
+            run_case(&ledgers, &together, &rows, rows.len()),
+            run_case(&ledgers, &alone, &rows, 1)
+        );
+        assert_eq!(together, alone, "{rows:?}");
+        seen += &together.0.concat();
+    }
+    use Reason::*;
+    for reason in [
+        InsufficientFunds,
+        UnknownAccount,
+        UnknownLedger,
+        AccountFrozen,
+        CurrencyMismatch,
+        BalanceLimit,
+        Cancelled,
+    ] {
+        assert!(seen.contains(&format!("{reason:?}")), "no case reached {reason}");
+    }
+    assert_eq!(world.json(0, "reconcile").await["in_flight_minor"], serde_json::json!({}));
+}
+
+#[test]
+fn a_payments_stored_hash_never_changes() {
+    assert_eq!(remit_ledger::payment_hash("alpha:alice", "beta:bob", 1250, "USD"), -5379906983960939243);
+}

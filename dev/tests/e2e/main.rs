@@ -1,0 +1,27 @@
+//! Remit on real Temporal and PostgreSQL servers, which the tests start. One binary, to build fast.
+
+mod accounts;
+mod batch_files;
+mod batch_workflow;
+mod cancel;
+mod connections;
+mod events;
+mod fraud;
+mod gates;
+mod ledger;
+mod outages;
+mod rails;
+mod reconcile;
+mod recovery;
+mod replay;
+mod reversal;
+mod status;
+mod stream;
+mod transfers;
+mod worker;
+mod world;
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_short_drill_loses_nothing() {
+    remit_dev::drill::run(&remit_dev::drill::Options { seed: Some(1), faults: 12, rate: 80 }).await.unwrap();
+}

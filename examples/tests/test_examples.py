@@ -35,11 +35,17 @@ class Site:
             self.port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}/"
         (folder / "remit.toml").write_text(Path(os.environ["REMIT_CONFIG"]).read_text() + SETTINGS)
-        own = {"REMIT_CONFIG": str(folder / "remit.toml"), "REMIT_WEBHOOK_URL": self.url, "REMIT_WEBHOOK_SECRET": SECRET}
+        own = {
+            "REMIT_CONFIG": str(folder / "remit.toml"),
+            "REMIT_WEBHOOK_URL": self.url,
+            "REMIT_WEBHOOK_SECRET": SECRET,
+        }
         self.environment = os.environ | own
 
     def remit(self, arguments: str) -> dict[str, Any]:
-        ran = subprocess.run(["remit", "--json", *arguments.split()], env=self.environment, capture_output=True)
+        ran = subprocess.run(
+            ["remit", "--json", *arguments.split()], env=self.environment, capture_output=True
+        )
         assert ran.stdout, ran.stderr
         return json.loads(ran.stdout)
 
@@ -59,7 +65,12 @@ class Site:
 @pytest.fixture(scope="module")
 def site(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Site]:
     site = Site(tmp_path_factory.mktemp("examples"))
-    scripts = [["fraud_service.py"], ["bank_rail.py"], ["order_saga.py"], ["webhook_receiver.py", str(site.port)]]
+    scripts = [
+        ["fraud_service.py"],
+        ["bank_rail.py"],
+        ["order_saga.py"],
+        ["webhook_receiver.py", str(site.port)],
+    ]
     commands = [[sys.executable, str(EXAMPLES / name), *rest] for name, *rest in scripts]
     with ExitStack() as stack, (site.folder / "output").open("a") as output:
         for command in [*commands, ["remit-worker", "--listen", "127.0.0.1:0"]]:
@@ -92,7 +103,10 @@ def test_the_bank_pays_once_even_when_its_reply_is_lost(site: Site) -> None:
     states = [site.remit(f"transfer alpha:ann napas:012{last} 10 USD --id p{last}") for last in (1, 9, 0)]
     assert [state["status"] for state in states] == ["COMPLETED", "COMPLETED", "COMPENSATED"]
     assert states[1]["bank_reference"] == "FT00000002"
-    assert site.rows("bank.db", "SELECT key FROM payouts WHERE outcome = 'applied'") == [("alpha:p1",), ("alpha:p9",)]
+    assert site.rows("bank.db", "SELECT key FROM payouts WHERE outcome = 'applied'") == [
+        ("alpha:p1",),
+        ("alpha:p9",),
+    ]
     assert site.balance_minor("alpha:ann") == 80_00
 
 
@@ -110,7 +124,13 @@ def test_an_order_is_paid_and_shipped_or_neither(
     buyer = f"alpha:{order_id}"
     site.account(buyer, 30)
     site.account("beta:shop", 0)
-    order = {"id": order_id, "buyer": buyer, "seller": "beta:shop", "price_minor": price_minor, "address": address}
+    order = {
+        "id": order_id,
+        "buyer": buyer,
+        "seller": "beta:shop",
+        "price_minor": price_minor,
+        "address": address,
+    }
 
     async def place() -> str:
         client = await Client.connect(**ClientConfig.load_client_connect_config())
@@ -140,7 +160,11 @@ def test_the_receiver_checks_signatures_and_drops_duplicates(site: Site) -> None
     def post(secret: str) -> int:
         now = datetime.now(UTC)
         signature = Webhook(secret).sign(event_id, now, body)
-        headers = {"webhook-id": event_id, "webhook-timestamp": str(int(now.timestamp())), "webhook-signature": signature}
+        headers = {
+            "webhook-id": event_id,
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": signature,
+        }
         try:
             return urllib.request.urlopen(urllib.request.Request(site.url, body.encode(), headers)).status
         except urllib.error.HTTPError as error:

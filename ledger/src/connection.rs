@@ -148,11 +148,6 @@ where
     }
 }
 
-/// Fails as raced unless every row of an `ON CONFLICT DO NOTHING` went in.
-pub(crate) fn all_inserted(result: sqlx::postgres::PgQueryResult, rows: usize) -> Result<(), Cause> {
-    if result.rows_affected() == rows as u64 { Ok(()) } else { Err(Cause::Raced) }
-}
-
 impl Tx<'_> {
     /// For a statement whose best index depends on which of its filters are given.
     pub async fn plan_for_values(&mut self) -> Result<(), Cause> {

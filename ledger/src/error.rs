@@ -49,7 +49,10 @@ impl From<sqlx::Error> for Cause {
         };
         let message = database.message().to_owned();
         let code = database.code().unwrap_or_default();
+        let is_first_answer =
+            matches!(database.constraint(), Some("transfers_pkey" | "slots_pkey" | "fundings_pkey"));
         match (&*code, code.get(..2).unwrap_or_default()) {
+            ("23505", _) if is_first_answer => Self::Raced,
             ("42P05" | "26000", _) => Self::Misconfigured(format!(
                 "is behind a pooler that loses prepared statements ({message}); in PgBouncer 1.21 or \
                  later, set max_prepared_statements = 200"

@@ -8,7 +8,7 @@ use crate::{
     Cause, Error, Ledger,
     books::{Books, Kind, Posting},
     column,
-    connection::{Tx, all_inserted, until_unraced},
+    connection::{Tx, until_unraced},
     error::stored,
 };
 
@@ -72,9 +72,9 @@ async fn fund(
         answers.push(Ok(true));
     }
     new.sort_unstable_by_key(|funding| &funding.id);
-    let inserted = sqlx::query!(
+    sqlx::query!(
         "INSERT INTO remit.fundings (created_at, funded_by, id, account, amount_minor, currency)
-        SELECT $1, $2, * FROM unnest($3::text[], $4::text[], $5::bigint[], $6::text[]) ON CONFLICT DO NOTHING",
+        SELECT $1, $2, * FROM unnest($3::text[], $4::text[], $5::bigint[], $6::text[])",
         tx.now,
         &**by,
         column(&new, |funding| &*funding.id) as _,
@@ -84,7 +84,6 @@ async fn fund(
     )
     .execute(&mut *tx.db)
     .await?;
-    all_inserted(inserted, new.len())?;
     books.write(tx).await?;
     Ok(answers)
 }

@@ -5,11 +5,7 @@ use std::collections::HashMap;
 use remit_domain::{Controls, Money, Progress, Request, Stop, Time, Transfer, TransferId};
 use sqlx::types::Json;
 
-use crate::{
-    Cause, column,
-    connection::{Tx, all_inserted},
-    error::stored,
-};
+use crate::{Cause, column, connection::Tx, error::stored};
 
 pub(crate) type ById = HashMap<TransferId, Transfer>;
 
@@ -113,7 +109,7 @@ pub(crate) async fn insert(tx: &mut Tx<'_>, mut new: Vec<&Transfer>) -> Result<(
     new.sort_unstable_by_key(|transfer| transfer.request.id());
     let requests = column(&new, |transfer| &transfer.request);
     let progress = ProgressColumns::new(&new, tx.now);
-    let inserted = sqlx::query!(
+    sqlx::query!(
         "INSERT INTO remit.transfers (
             created_at, id, source, target, amount_minor, currency, label, memo, delay_seconds, hold_seconds,
             deadline_seconds, batch, debit, status, attempt, slot, stop, stopped_at, ended_at, due_at, controls)
@@ -121,8 +117,7 @@ pub(crate) async fn insert(tx: &mut Tx<'_>, mut new: Vec<&Transfer>) -> Result<(
             unnest($6::text[]), unnest($7::text[]), unnest($8::text[]), unnest($9::int[]), unnest($10::int[]),
             unnest($11::int[]), unnest($12::text[]), unnest($13::text[]), unnest($14::text[]), unnest($15::int[]),
             unnest($16::text[]), unnest($17::text[]), unnest($18::timestamptz[]), unnest($19::timestamptz[]),
-            unnest($20::timestamptz[]), unnest($21::jsonb[])
-        ON CONFLICT (id) DO NOTHING",
+            unnest($20::timestamptz[]), unnest($21::jsonb[])",
         tx.now,
         column(&requests, |request| &**request.id()) as _,
         column(&requests, |request| &*request.source_account_id) as _,
@@ -147,7 +142,7 @@ pub(crate) async fn insert(tx: &mut Tx<'_>, mut new: Vec<&Transfer>) -> Result<(
     )
     .execute(&mut *tx.db)
     .await?;
-    all_inserted(inserted, new.len())
+    Ok(())
 }
 
 pub(crate) async fn update(tx: &mut Tx<'_>, changed: &[&Transfer]) -> Result<(), Cause> {

@@ -10,7 +10,7 @@ use crate::{
     Cause, Error, Ledger,
     books::{Books, Kind, Posting},
     column,
-    connection::{Tx, all_inserted, until_unraced},
+    connection::{Tx, until_unraced},
     error::stored,
 };
 
@@ -170,11 +170,10 @@ async fn insert(tx: &mut Tx<'_>, source: &LedgerName, mut new: Vec<&Slot>) -> Re
         return Ok(());
     }
     new.sort_unstable_by_key(|slot| &slot.id);
-    let inserted = sqlx::query!(
+    sqlx::query!(
         "INSERT INTO remit.slots (created_at, source_ledger, id, attempt, account, amount_minor, currency, answer, reason)
         SELECT $1, $2, unnest($3::text[]), unnest($4::int[]), unnest($5::text[]), unnest($6::bigint[]),
-            unnest($7::text[]), unnest($8::text[]), unnest($9::text[])
-        ON CONFLICT DO NOTHING",
+            unnest($7::text[]), unnest($8::text[]), unnest($9::text[])",
         tx.now,
         &**source,
         column(&new, |slot| &*slot.id) as _,
@@ -187,5 +186,5 @@ async fn insert(tx: &mut Tx<'_>, source: &LedgerName, mut new: Vec<&Slot>) -> Re
     )
     .execute(&mut *tx.db)
     .await?;
-    all_inserted(inserted, new.len())
+    Ok(())
 }

@@ -68,9 +68,7 @@ async fn balances(db: &mut PgConnection, ledger: &Ledger, audit: Audit<'_>) -> R
 /// its counterparties can be checked.
 async fn legs(db: &mut PgConnection, ledger: &Ledger, audit: Audit<'_>) -> Result<(), Cause> {
     let mut rows = sqlx::query!(
-        r#"SELECT reference AS "reference!", kind AS "kind!", account AS "account!", currency AS "currency!",
-            sum(minor)::text AS "excess_minor!"
-        FROM (
+        r#"WITH legs AS NOT MATERIALIZED (
             SELECT reference, kind, account, currency, coalesce(counterparty, '') AS counterparty, amount_minor AS minor
             FROM remit.journal WHERE posted_at >= $1
             UNION ALL SELECT id, 'debit', source, currency, split_part(target, ':', 1), amount_minor
@@ -82,7 +80,13 @@ async fn legs(db: &mut PgConnection, ledger: &Ledger, audit: Audit<'_>) -> Resul
             FROM remit.slots WHERE answer = 'applied' AND created_at >= $1
             UNION ALL SELECT id, 'funding', account, currency, '', -amount_minor
             FROM remit.fundings WHERE created_at >= $1
-        ) legs
+        )
+        SELECT reference AS "reference!", kind AS "kind!", account AS "account!", currency AS "currency!",
+            sum(minor)::text AS "excess_minor!"
+        FROM legs
+        -- Grouping is slow, so it is done only if the legs' 64-bit hashes do not cancel out.
+        WHERE (SELECT sum(CASE WHEN minor < 0 THEN -1 ELSE 1 END * (hashtextextended(
+            reference || E'\n' || kind || account || E'\n' || currency || counterparty, abs(minor)) >> 1)) FROM legs) <> 0
         GROUP BY reference, kind, account, currency, counterparty HAVING sum(minor) <> 0"#,
         audit.since
     )

@@ -111,7 +111,7 @@ proptest! {
         let scaled = (whole * unit + fraction.parse::<u128>().unwrap()) * 10u128.pow(currency.decimals() as u32);
         match currency.parse_minor(&format!("{whole}.{fraction}")) {
             Ok(minor) => prop_assert_eq!(minor as u128 * unit, scaled),
-            Err(_) => prop_assert!(scaled % unit != 0 || scaled / unit > AMOUNT_MINOR_MAX as u128 || fraction.len() == 3),
+            Err(_) => prop_assert!(!scaled.is_multiple_of(unit) || scaled / unit > AMOUNT_MINOR_MAX as u128 || fraction.len() == 3),
         }
     }
 

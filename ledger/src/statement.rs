@@ -16,6 +16,7 @@ pub struct Entry {
     pub counterparty: Option<String>,
     pub amount_minor: i64,
     pub balance_minor: i64,
+    pub currency: String,
 }
 
 impl Ledger {
@@ -31,7 +32,7 @@ impl Ledger {
         self.transact(async |tx| {
             let entries = sqlx::query_as!(
                 Entry,
-                "SELECT number, posted_at, kind, reference, counterparty, amount_minor, balance_minor
+                "SELECT number, posted_at, kind, reference, counterparty, amount_minor, balance_minor, currency
                 FROM remit.journal
                 WHERE account = $1 AND (posted_at, number) > ($2, $3)
                     AND posted_at < coalesce($4::timestamptz, 'infinity')

@@ -5,14 +5,20 @@ const SUMMARY_BYTES_MAX: usize = 300;
 
 pub(crate) fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
-    let mut chars = text.chars().peekable();
+    let (mut chars, mut last) = (text.chars().peekable(), ' ');
     while let Some(c) = chars.next() {
-        // A dot before a letter could make a link of "example.com"; the one in "12.50" cannot.
-        let may_link = c == '.' && chars.peek().is_some_and(|next| next.is_alphabetic());
-        if may_link || r"\`*_[]<>&~!|#@/".contains(c) {
+        let next = chars.peek().copied().unwrap_or(' ');
+        // Some views show the backslashes, so "12.50" and "user_1", which are harmless, get none.
+        let is_markup = match c {
+            '.' => next.is_alphabetic(),
+            '_' => !(last.is_alphanumeric() && next.is_alphanumeric()),
+            _ => r"\`*[]<>&~!|#@/".contains(c),
+        };
+        if is_markup {
             escaped.push('\\');
         }
         escaped.push(c);
+        last = c;
     }
     escaped
 }

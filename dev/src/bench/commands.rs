@@ -7,6 +7,8 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
+use tokio_util::sync::CancellationToken;
+
 use super::{ACCOUNTS_EACH, Bench, Figures, megabytes};
 use crate::{eventually, process::memory, receiver::Receiver};
 
@@ -18,7 +20,8 @@ impl Bench<'_> {
     pub(super) async fn file(&mut self, kind: &str, rows: u32) -> Result<(i64, Figures)> {
         let is_refunded = |row: u32| kind == "refunded" && row % 2 == 1;
         let payments = (0..rows).map(|row| {
-            let source = if kind == "payroll" { 0 } else { fastrand::u32(..ACCOUNTS_EACH) };
+            let source =
+                if matches!(kind, "payroll" | "contended") { 0 } else { fastrand::u32(..ACCOUNTS_EACH) };
             let target = fastrand::u32(..ACCOUNTS_EACH) + if is_refunded(row) { ACCOUNTS_EACH } else { 0 };
             (format!("alpha:{source}"), format!("beta:{target}"), fastrand::u32(1..5000))
         });
@@ -46,15 +49,31 @@ impl Bench<'_> {
         let began = Instant::now();
         let pay =
             format!("batch payments --id {:x} --currency USD --yes --report report.csv", fastrand::u64(..));
-        let (took, peak_mb) = self.time(&pay, if kind == "refunded" { 3 } else { 0 }).await?;
+        let paid = CancellationToken::new();
+        let paying = async {
+            let _paid = paid.drop_guard_ref();
+            self.time(&pay, if kind == "refunded" { 3 } else { 0 }).await
+        };
+        // Single transfers from the payroll's own account, one after another.
+        let contending = async {
+            let mut times = Vec::new();
+            while kind == "contended" && !paid.is_cancelled() {
+                times.push(self.time("transfer alpha:0 beta:0 1 USD", 0).await?.0);
+            }
+            Ok(times)
+        };
+        let ((took, peak_mb), singles) = tokio::try_join!(paying, contending)?;
         let mut figures =
             vec![("per_second".into(), f64::from(rows) / took.as_secs_f64()), ("cli_mb".into(), peak_mb)];
+        figures.extend(
+            singles.iter().max().map(|slowest| ("slowest_single_ms".into(), slowest.as_secs_f64() * 1e3)),
+        );
         if kind == "notified" {
             let is_delivered = async || (receiver.inbox().deliveries.len() >= rows as usize).then_some(());
             eventually("every event", Duration::from_secs(600), is_delivered).await?;
             figures.push(("delivered_per_second".into(), f64::from(rows) / began.elapsed().as_secs_f64()));
         }
-        Ok(((0..rows).filter(|row| !is_refunded(*row)).count() as i64, figures))
+        Ok((((0..rows).filter(|row| !is_refunded(*row)).count() + singles.len()) as i64, figures))
     }
 
     /// Pays files until `stored` transfers are stored. Returns the figures of the last file.

@@ -53,7 +53,7 @@ struct Bench<'a> {
     prefix: String,
 }
 
-const WORK: [&str; 17] = [
+const WORK: [&str; 18] = [
     "stream 32",
     "stream 256",
     "stream 1024",
@@ -68,6 +68,7 @@ const WORK: [&str; 17] = [
     "empty-workflow 32",
     "file scattered",
     "file payroll",
+    "file contended",
     "file refunded",
     "file xlsx",
     "file notified",

@@ -160,7 +160,11 @@ async fn it_works_behind_pgbouncer_or_names_the_setting() {
     let client = world.client(Duration::from_secs(90)).await.unwrap();
     let send = async |number: usize| {
         let request = between(&number.to_string(), "alpha:alice", "beta:bob", 15);
-        if number % 5 == 0 { client.transfer_alone(request).await } else { client.transfer(request).await }
+        if number.is_multiple_of(5) {
+            client.transfer_alone(request).await
+        } else {
+            client.transfer(request).await
+        }
     };
     assert!(
         join_all((0..200).map(send))

@@ -66,17 +66,21 @@ async fn racing_decisions_and_expiry_have_one_winner() {
     let world = World::with("[limits.USD]\nreview_above = \"1.00\"").await;
     let race = async |number: u64| {
         let (dollars, gate, pass) =
-            if number % 2 == 0 { (1, "--hold 2s", "capture") } else { (2, "", "approve") };
+            if number.is_multiple_of(2) { (1, "--hold 2s", "capture") } else { (2, "", "approve") };
         world.remit(&format!("transfer alpha:alice beta:bob {dollars} USD --id t{number} {gate}")).await;
         tokio::time::sleep(Duration::from_millis(number * 150)).await;
         let (pass, cancel) = (
             format!("{pass} t{number}"),
-            format!("{} t{number}", if number % 4 == 0 { "status" } else { "cancel" }),
+            format!("{} t{number}", if number.is_multiple_of(4) { "status" } else { "cancel" }),
         );
         let (passed, cancelled) = tokio::join!(world.remit(&pass), world.remit(&cancel));
         let is_paid = world.json(0, &format!("status t{number}")).await["status"] == "COMPLETED";
         assert_eq!(passed.code, if is_paid { 0 } else { 3 }, "{passed:#?}");
-        assert_eq!(cancelled.code, if is_paid && number % 4 != 0 { 3 } else { 0 }, "{cancelled:#?}");
+        assert_eq!(
+            cancelled.code,
+            if is_paid && !number.is_multiple_of(4) { 3 } else { 0 },
+            "{cancelled:#?}"
+        );
         if is_paid { dollars } else { 0 }
     };
     let paid: i64 = join_all((0..16).map(race)).await.iter().sum();
@@ -101,4 +105,23 @@ async fn limits_refuse_above_an_amount_and_concurrent_transfers_cannot_beat_the_
     world.sql("alpha", "UPDATE remit.accounts SET posted_at = posted_at - interval '1 day'").await;
     world.expect(0, "transfer alpha:alice beta:bob 10.00 USD").await;
     world.ends_with(40, 60).await;
+}
+
+#[tokio::test]
+async fn a_run_whose_history_grows_long_continues_as_new_at_its_gate() {
+    let world = World::new().await;
+    world.expect(4, &format!("{SEND} --hold 1h")).await;
+    world.write("reason.json", json!("x".repeat(1_500_000)).to_string()).unwrap();
+    for _ in 0..3 {
+        world
+            .workflow("signal", "transfer-t1", "--name retry_transaction_signal --input-file reason.json")
+            .await;
+    }
+    let has_continued = async || {
+        world.history("transfer-t1").await[0]["workflowExecutionStartedEventAttributes"]["continuedExecutionRunId"].is_string()
+    };
+    crate::world::until("a new run", has_continued).await;
+    assert_eq!(world.balances().await, (70, 0));
+    assert_eq!(world.remit_without_ledgers("capture t1").await.code, 0);
+    world.ends_with(70, 30).await;
 }

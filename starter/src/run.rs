@@ -23,6 +23,8 @@ use crate::{
 const QUERY_TIMEOUT: Duration = Duration::from_secs(3);
 /// A plain transfer has ended before the first query is due.
 const QUERY_PAUSE_FIRST: Duration = Duration::from_secs(1);
+/// Callers that are kept waiting by a busy server must not make it busier.
+const QUERY_PAUSE_MAX: Duration = Duration::from_secs(8);
 const QUERY_PAUSE_GATED: Duration = Duration::from_millis(50);
 
 /// A run of `MoneyTransfer`.
@@ -172,7 +174,7 @@ impl Run {
             let mut pause = if self.request.hold().is_some() { QUERY_PAUSE_GATED } else { QUERY_PAUSE_FIRST };
             loop {
                 sleep(pause).await;
-                pause = QUERY_PAUSE_FIRST.min(pause * 2);
+                pause = QUERY_PAUSE_MAX.min(pause * 2);
                 if latest.is_none() && !self.client.has_worker().await {
                     return;
                 }

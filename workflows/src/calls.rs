@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use futures::{FutureExt, future::LocalBoxFuture};
-use remit_domain::{Decision, Note, Step, Time};
+use remit_domain::{Action, Decision, Note, Step, Time};
 use temporalio_common::{RetryPolicy, error::IncomingError};
 use temporalio_sdk::{
     ActivityCloseTimeouts, ActivityExecutionError, ActivityOptions, WorkflowCancellationToken,
@@ -165,4 +165,12 @@ pub(crate) fn now<W>(ctx: &WorkflowContext<W>) -> Time {
 
 pub(crate) fn time_until<W>(ctx: &WorkflowContext<W>, time: Time) -> Duration {
     (time - now(ctx)).to_std().unwrap_or_default()
+}
+
+/// The decision that stands for Temporal's own cancel, once that has come.
+pub(crate) fn temporal_cancel<W>(ctx: &WorkflowContext<W>) -> Option<Decision> {
+    let token = ctx.cancellation_token();
+    token
+        .is_cancelled()
+        .then(|| Decision::new(Action::Cancel, "Temporal's cancel", token.reason().unwrap_or_default()))
 }

@@ -24,6 +24,8 @@ struct Books {
     balances: BTreeMap<String, i64>,
     transfers: HashMap<String, (Terms, String)>,
     legs: HashMap<String, Vec<Leg>>,
+    /// Those whose credit slot refuses any credit that may still come.
+    barred: HashSet<String>,
 }
 
 pub async fn audit(
@@ -74,6 +76,10 @@ impl Books {
             for (id, source, target, minor, status) in transfers.fetch_all(&mut *db).await? {
                 books.transfers.insert(String::clone(&id), (Terms { id, source, target, minor }, status));
             }
+            let barred = sqlx::query_scalar::<_, String>(
+                "SELECT id FROM remit.slots WHERE attempt = 0 AND answer <> 'applied'",
+            );
+            books.barred.extend(barred.fetch_all(&mut *db).await?);
             let legs = sqlx::query_as(
                 "SELECT reference, kind, account, amount_minor FROM remit.journal WHERE kind <> 'funding'",
             );
@@ -110,7 +116,8 @@ impl Books {
             .collect()
     }
 
-    /// Each transfer has exactly one ending, with exactly that ending's entries.
+    /// Each transfer has exactly one ending, with exactly that ending's entries. A refund with no
+    /// take-back also needs its slot barred, whether or not a late credit happened to come.
     fn check_endings(&self) -> Vec<String> {
         let strays = self
             .legs
@@ -127,9 +134,8 @@ impl Books {
             let is_sound = match status.as_str() {
                 "COMPLETED" => legs == [credit, debit],
                 "FAILED" => legs.is_empty(),
-                "COMPENSATED" => {
-                    legs == [debit.clone(), refund.clone()] || legs == [credit, debit, refund, take_back]
-                }
+                "COMPENSATED" if self.barred.contains(&terms.id) => legs == [debit, refund],
+                "COMPENSATED" => legs == [credit, debit, refund, take_back],
                 _ => false,
             };
             (!is_sound).then(|| format!("{} is {status} with the entries {legs:?}", terms.id))

@@ -1,6 +1,6 @@
 //! What every command has at hand. Nothing is connected to until a command needs it.
 
-use std::time::Duration;
+use std::{sync::Once, time::Duration};
 
 use remit_domain::{AccountId, Invalid};
 use remit_ledger::{Ledger, Ledgers};
@@ -17,6 +17,7 @@ pub struct Context {
     /// Empty when the settings name none.
     pub known_ledgers: Ledgers,
     client: OnceCell<Client>,
+    said_no_worker: Once,
 }
 
 impl Context {
@@ -34,6 +35,7 @@ impl Context {
             wait,
             output,
             client: OnceCell::new(),
+            said_no_worker: Once::new(),
         })
     }
 
@@ -57,10 +59,11 @@ impl Context {
         self.client.get_or_try_init(|| Client::connect(&self.settings.temporal, self.wait)).await
     }
 
+    /// Says it once, however often it is noticed.
     pub fn say_no_worker(&self) {
         let queue = &self.settings.temporal.task_queue;
-        eprintln!(
-            "No worker is answering on the task queue {queue:?}. Start `remit-worker`, and the work goes on by itself."
-        );
+        self.said_no_worker.call_once(|| {
+            eprintln!("No worker is answering on the task queue {queue:?}. Start `remit-worker`, and the work goes on by itself.");
+        });
     }
 }

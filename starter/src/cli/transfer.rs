@@ -1,7 +1,10 @@
 //! `remit transfer`
 
+use std::time::Duration;
+
 use futures::future::join_all;
 use remit_domain::{AccountId, Currency, Memo, Money, Reason, Request, State, Status, Step, TransferId};
+use remit_starter::Run;
 use remit_workflows::MoneyTransfer;
 use serde_json::json;
 
@@ -67,13 +70,28 @@ pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit
     }
     let run = client.start(request.clone()).await?;
     eprintln!("{}", context.settings.temporal.link(&MoneyTransfer::workflow_id(request.id())));
-    let state = if arguments.no_wait { None } else { run.wait(State::waits_for_a_person).await? };
+    let state = if arguments.no_wait { None } else { wait(context, &run).await? };
     if state.is_none() && !(arguments.no_wait && client.has_worker().await) {
         context.say_no_worker();
     }
     let state = state.unwrap_or_else(|| State::unanswered(request));
     status::show_briefly(context, &state)?;
     Ok(if arguments.no_wait { Exit::Done } else { state.status.into() })
+}
+
+/// Temporal lists a worker for a while after it has stopped, so its silence is mentioned early.
+async fn wait(context: &Context, run: &Run) -> Result<Option<State>, remit_starter::Error> {
+    let mentioning = async {
+        tokio::time::sleep(Duration::from_secs(2)).await;
+        if run.state().await.is_none() {
+            context.say_no_worker();
+        }
+        std::future::pending().await
+    };
+    tokio::select! {
+        state = run.wait(State::waits_for_a_person) => state,
+        never = mentioning => never,
+    }
 }
 
 /// The workflow finds a conflict in the source ledger. This finds one in the others, as far as

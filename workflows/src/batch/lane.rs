@@ -3,32 +3,24 @@
 
 use std::collections::BTreeMap;
 
-use remit_domain::{
-    Action, BatchId, Controls, Decision, LedgerName, Progress, Request, RequestError, Status, Step,
-};
+use remit_domain::{Action, BatchId, Decision, LedgerName, Step};
 use temporalio_sdk::{
     ChildWorkflowOptions, ParentClosePolicy, WorkflowCancellationToken, WorkflowContext, workflows::join_all,
 };
 
-use super::{MoneyTransferBatch, RowResult};
+use super::{
+    MoneyTransferBatch,
+    row::{Row, learn, pick},
+};
 use crate::{
     Json, MoneyTransfer, Signal,
-    activities::{INVALID_REQUEST, LEDGER_FAULT, Outcome, Requests, Rows},
-    calls::{Call, Retry, Unknown, now, time_until},
+    activities::{Requests, Rows},
+    calls::{Call, Retry, now, temporal_cancel, time_until},
     summary,
 };
 
 /// Children started in one workflow task.
 const HANDOVERS_MAX: usize = 100;
-
-pub(super) struct Row {
-    pub place: usize,
-    request: Request,
-    progress: Option<Progress>,
-    refused: Option<RequestError>,
-    /// The database refused a statement that this row shared. Alone, only the guilty row stays stuck.
-    goes_alone: bool,
-}
 
 pub(super) struct Lane<'a> {
     ctx: &'a WorkflowContext<MoneyTransferBatch>,
@@ -69,7 +61,8 @@ impl<'a> Lane<'a> {
             else {
                 return;
             };
-            let cancel = self.cancel();
+            // Temporal's cancel stops the debits that have not answered, and nothing that has a row.
+            let cancel = temporal_cancel(self.ctx);
             let mut given_up = pick(rows, |row| {
                 row.is_unanswered() && (cancel.is_some() || row.request.deadline() == deadline)
             });
@@ -81,12 +74,10 @@ impl<'a> Lane<'a> {
 
     async fn finish(&self, mut rows: Vec<Row>) -> Vec<Row> {
         let time = now(self.ctx);
-        let has_expired = |row: &Row| {
-            row.progress.as_ref().and_then(|p| p.expires_at(&row.request)).is_some_and(|at| at <= time)
-        };
         let was_gated: Vec<usize> =
             pick(&mut rows, Row::is_open_with_controls).iter().map(|row| row.place).collect();
-        self.decide(pick(&mut rows, has_expired), Decision::automatic(Action::Expire, "")).await;
+        self.decide(pick(&mut rows, |row| row.has_expired(time)), Decision::automatic(Action::Expire, ""))
+            .await;
         for (step, verb) in [
             (Step::Credit, "Credit"),
             (Step::TakeBack, "Take back"),
@@ -144,14 +135,6 @@ impl<'a> Lane<'a> {
         run.signal(MoneyTransfer::retry_transaction_signal, Json(news).raw(), Default::default()).await.ok();
     }
 
-    /// Temporal's cancel stops the debits that have not answered, and nothing that has a row.
-    fn cancel(&self) -> Option<Decision> {
-        let token = self.ctx.cancellation_token();
-        token
-            .is_cancelled()
-            .then(|| Decision::new(Action::Cancel, "Temporal's cancel", token.reason().unwrap_or_default()))
-    }
-
     fn requests(&self, rows: &[&mut Row]) -> Requests {
         let transfers = rows.iter().map(|row| row.request.clone()).collect();
         Requests { ledger: self.ledger.clone(), batch: self.batch.clone(), transfers }
@@ -163,76 +146,5 @@ impl<'a> Lane<'a> {
 
     fn label(&self, verb: &str, rows: &[&mut Row]) -> String {
         format!("{verb} {} from {}", rows.len(), self.ledger)
-    }
-}
-
-fn pick(rows: &mut [Row], wanted: impl Fn(&Row) -> bool) -> Vec<&mut Row> {
-    rows.iter_mut().filter(|row| wanted(row)).collect()
-}
-
-/// Makes one call for these rows, if there are any, and gives each its answer. An error is an
-/// outage, after which the rows are as they were.
-async fn learn<F>(rows: &mut [&mut Row], call: impl FnOnce(&[&mut Row]) -> F) -> Result<(), Unknown>
-where
-    F: Future<Output = Result<Vec<Outcome>, Unknown>>,
-{
-    if rows.is_empty() {
-        return Ok(());
-    }
-    match call(rows).await {
-        Ok(outcomes) => {
-            for (row, outcome) in rows.iter_mut().zip(outcomes) {
-                match outcome {
-                    Outcome::Row(progress) => row.progress = Some(progress),
-                    Outcome::Conflict(conflict) => row.refused = Some(conflict.into()),
-                }
-            }
-        }
-        Err(unknown) if unknown.is(LEDGER_FAULT) => rows.iter_mut().for_each(|row| row.goes_alone = true),
-        Err(unknown) if unknown.is(INVALID_REQUEST) => {
-            rows.iter_mut()
-                .for_each(|row| row.refused = Some(RequestError::InvalidRequest(unknown.why.to_string())));
-        }
-        Err(unknown) => return Err(unknown),
-    }
-    Ok(())
-}
-
-impl Row {
-    pub fn new(place: usize, request: Request) -> Self {
-        Self { place, request, progress: None, refused: None, goes_alone: false }
-    }
-
-    /// The next step, if it is this batch's to take.
-    fn step(&self) -> Option<Step> {
-        let step = self.progress.as_ref().map_or(Step::Debit, Progress::step);
-        (self.refused.is_none() && !self.goes_alone).then_some(step)
-    }
-
-    fn is_unanswered(&self) -> bool {
-        self.step() == Some(Step::Debit)
-    }
-
-    fn is_open_with_controls(&self) -> bool {
-        self.progress
-            .as_ref()
-            .is_some_and(|row| row.ended_at.is_none() && row.controls != Controls::default())
-    }
-
-    fn needs_own_workflow(&self) -> bool {
-        self.goes_alone || self.step().is_some_and(Step::waits)
-    }
-}
-
-impl From<Row> for RowResult {
-    fn from(row: Row) -> Self {
-        let status = row.progress.as_ref().map_or(Status::Pending, Progress::status);
-        Self {
-            transaction_id: Some(row.request.id().clone()),
-            status: row.refused.is_none().then_some(status),
-            failure_reason: row.progress.as_ref().and_then(Progress::failure_reason),
-            row: row.progress,
-            refused: row.refused,
-        }
     }
 }

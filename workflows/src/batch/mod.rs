@@ -5,6 +5,7 @@
 //! row is stored, so sending it again or the workers' recovery ends it.
 
 mod lane;
+mod row;
 
 use std::collections::BTreeMap;
 
@@ -16,7 +17,7 @@ use temporalio_common::data_converters::RawValue;
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{WorkflowContext, WorkflowResult, workflows::join_all};
 
-use self::lane::{Lane, Row};
+use self::{lane::Lane, row::Row};
 use crate::{Json, json, transfer::refuse};
 
 pub const BATCH_ROWS_MAX: usize = 1000;

@@ -7,7 +7,10 @@ use remit_domain::{Action, Decision, Progress};
 use temporalio_sdk::{TimerOptions, WaitConditionOptions, WorkflowCancellationToken};
 
 use super::Saga;
-use crate::{calls::time_until, run::HasRun};
+use crate::{
+    calls::{temporal_cancel, time_until},
+    run::HasRun,
+};
 
 impl<W: HasRun> Saga<'_, W> {
     pub(super) async fn wait_at_gate(&self, row: &Progress) {
@@ -61,13 +64,10 @@ impl<W: HasRun> Saga<'_, W> {
     }
 
     pub(super) fn waiting(&self, wanted: impl Fn(&Action) -> bool) -> Option<Decision> {
-        let cancel = self.ctx.cancellation_token();
-        if cancel.is_cancelled() && !self.has_seen_cancel.replace(true) {
-            self.push(Decision::new(
-                Action::Cancel,
-                "Temporal's cancel",
-                cancel.reason().unwrap_or_default(),
-            ));
+        if let Some(cancel) = temporal_cancel(self.ctx)
+            && !self.has_seen_cancel.replace(true)
+        {
+            self.push(cancel);
         }
         self.ctx.state(|workflow| workflow.get().waiting(wanted).cloned())
     }

@@ -4,6 +4,7 @@
 //! which [`Step`] comes next, so that any run can pick it up. Users see it as a [`State`].
 
 mod account;
+mod controls;
 mod decision;
 mod event;
 mod money;
@@ -14,16 +15,18 @@ mod reason;
 mod request;
 mod rules;
 mod state;
+mod timing;
 
 pub use account::{Account, AccountStatus};
+pub use controls::{Controls, Gate, Payout, Review, Sending};
 pub use decision::{Action, Decided, Decision, Refusal, Verdict};
 pub use event::EventKind;
 pub use money::{AMOUNT_MINOR_MAX, BALANCE_MINOR_MAX, Currency, Money};
 pub use names::{AccountId, BatchId, LedgerName, Memo, Note, TransferId};
 pub use policy::{FraudPolicy, Limits, Policy, RailPolicy, ReviewPolicy};
-pub use progress::{Answer, Controls, Gate, Payout, Progress, Review, Sending, Status, Step, Stop};
+pub use progress::{Answer, Progress, Status, Step, Stop};
 pub use reason::{Reason, ReviewReason};
-pub use request::{Conflict, Request};
+pub use request::{Conflict, Request, WAIT_SECONDS_MAX};
 pub use rules::Transfer;
 pub use state::{RequestError, State};
 

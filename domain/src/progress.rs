@@ -3,12 +3,10 @@
 //! The serde form of these types is stored in ledgers and in workflow histories: add fields with
 //! a default, and never rename one.
 
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
 
-use crate::{Action, Decided, Note, Reason, Request, ReviewReason, Time};
+use crate::{Controls, Gate, Reason, Request, Sending, Time};
 
 /// What the first writer put in a debit or a slot. It never changes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr)]
@@ -104,95 +102,6 @@ pub struct Stop {
     pub at: Time,
 }
 
-/// What only some transfers have. Empty on the plain path.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Controls {
-    /// The gates that have not been passed.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub gates: Vec<Gate>,
-    /// When the deadline started, if later than the debit.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub ready_at: Option<Time>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub review: Option<Box<Review>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub payout: Option<Box<Payout>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub decisions: Vec<Decided>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "gate", rename_all = "snake_case")]
-pub enum Gate {
-    /// Leads to review at `until`, even if no run ever asked the service.
-    Fraud {
-        task_queue: String,
-        timeout_seconds: u64,
-        until: Time,
-    },
-    Review {
-        reason: ReviewReason,
-        detail: Note,
-    },
-    /// Stops the transfer at `until`.
-    Hold {
-        until: Time,
-    },
-    /// Passes at `until`.
-    Delay {
-        until: Time,
-    },
-}
-
-impl Gate {
-    pub fn step(&self) -> Step {
-        match self {
-            Self::Fraud { .. } => Step::CheckFraud,
-            Self::Review { .. } => Step::Review,
-            Self::Hold { .. } => Step::Hold,
-            Self::Delay { .. } => Step::Delay,
-        }
-    }
-
-    pub fn until(&self) -> Option<Time> {
-        match self {
-            Self::Fraud { until, .. } | Self::Hold { until } | Self::Delay { until } => Some(*until),
-            Self::Review { .. } => None,
-        }
-    }
-}
-
-/// A call for a person.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Review {
-    pub reason: ReviewReason,
-    pub detail: Note,
-    pub owner: Note,
-    pub since: Time,
-    pub deadline: Time,
-    pub overdue: bool,
-}
-
-/// A credit that an outside bank makes.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Payout {
-    pub task_queue: String,
-    pub key_lifetime_seconds: u64,
-    pub sending: Option<Sending>,
-    pub reference: Option<Note>,
-    /// The bank's word turned out to differ from the stored outcome.
-    pub contradicted: bool,
-}
-
-/// Stored before the first send. Only the run that holds `token` sends, and only before `until`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Sending {
-    pub token: String,
-    pub since: Time,
-    pub until: Time,
-}
-
 impl Progress {
     /// What any run of this transfer must do next.
     pub fn step(&self) -> Step {
@@ -235,35 +144,6 @@ impl Progress {
         self.controls.payout.as_ref()?.sending.as_ref()
     }
 
-    /// How long the attempt that has just ended spent at each step. Gates run side by side from
-    /// the debit on, and the time at `Refund` takes in the fence.
-    pub fn time_by_step(&self, request: &Request) -> Vec<(Step, Duration)> {
-        let Some(ended_at) = self.ended_at.filter(|_| self.debit == Answer::Applied) else {
-            return Vec::new();
-        };
-        let (controls, stopped_at) = (&self.controls, self.stop.map_or(ended_at, |stop| stop.at));
-        let mut spans = Vec::new();
-        if self.attempt == 0 {
-            spans.extend(controls.decisions.iter().filter_map(|decided| match decided.decision.action {
-                Action::Fraud(_) => Some((Step::CheckFraud, decided.at - self.created_at)),
-                Action::Approve => Some((Step::Review, decided.at - self.created_at)),
-                Action::Capture => Some((Step::Hold, decided.at - self.created_at)),
-                _ => None,
-            }));
-            spans.extend(controls.gates.iter().map(|gate| (gate.step(), stopped_at - self.created_at)));
-        }
-        if controls.gates.is_empty() {
-            let forward = if controls.payout.is_some() { Step::SendPayout } else { Step::Credit };
-            let step = if self.attempt > 0 { Step::TakeBack } else { forward };
-            spans.push((step, stopped_at - controls.ready_at.unwrap_or(self.created_at)));
-        }
-        spans.extend(self.stop.map(|stop| (Step::Refund, ended_at - stop.at)));
-        let has_waited_out_delay =
-            self.attempt == 0 && controls.gates.iter().all(|gate| gate.step() != Step::Delay);
-        let delay = request.delay().filter(|_| has_waited_out_delay).map(|delay| (Step::Delay, delay));
-        spans.into_iter().map(|(step, span)| (step, span.to_std().unwrap_or_default())).chain(delay).collect()
-    }
-
     /// When the credit or the take-back must have happened.
     pub fn deadline_at(&self, request: &Request) -> Time {
         self.controls.ready_at.unwrap_or(self.created_at) + request.deadline()
@@ -285,6 +165,6 @@ impl Progress {
     }
 }
 
-pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::{AccountId, Invalid, LedgerName, Memo, Money, Note, TransferId};
 
 const DEADLINE_SECONDS_DEFAULT: u32 = 15 * 60;
-const WAIT_SECONDS_MAX: u32 = 366 * 24 * 3600;
+/// The longest delay, hold or deadline.
+pub const WAIT_SECONDS_MAX: u32 = 366 * 24 * 3600;
 
 /// The input of `MoneyTransfer`. An unknown field is refused, because a misspelt `hold_seconds`
 /// would otherwise pay at once.

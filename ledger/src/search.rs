@@ -29,8 +29,9 @@ impl Ledger {
         Ok(column(ids, |id| rows.get(*id).cloned()))
     }
 
-    /// Up to `count` transfers, newest first, starting after the transfer `after`. Each status and each side of an account is
-    /// asked for by itself, so that every statement reads one index in order and stops early.
+    /// Up to `count` transfers, newest first, starting after the transfer `after`. Each status and each
+    /// side of an account is asked for by itself, so that every statement reads one index in order and
+    /// stops early.
     pub async fn list(
         &self,
         filter: &Filter,

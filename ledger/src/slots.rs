@@ -24,14 +24,14 @@ pub(crate) struct Slot {
     pub rejection: Option<Reason>,
 }
 
-pub(crate) struct SlotRow {
-    pub id: String,
-    pub attempt: i32,
-    pub account: String,
-    pub amount_minor: i64,
-    pub currency: String,
-    pub answer: String,
-    pub reason: Option<String>,
+struct SlotRow {
+    id: String,
+    attempt: i32,
+    account: String,
+    amount_minor: i64,
+    currency: String,
+    answer: String,
+    reason: Option<String>,
 }
 
 impl TryFrom<SlotRow> for Slot {

@@ -17,6 +17,7 @@ mod batch;
 mod client;
 mod coalesce;
 mod run;
+mod start;
 mod temporal;
 
 pub use batch::{BatchRun, Pack};

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use chrono::Utc;
 use prost_types::Timestamp;
-use remit_workflows::summary;
+use remit_domain::TransferId;
+use remit_workflows::{MoneyTransfer, summary};
 use temporalio_client::{
-    WorkflowHandle, WorkflowStartOptions, errors::WorkflowGetResultError, tonic::IntoRequest,
+    WorkflowExecutionInfo, WorkflowHandle, WorkflowStartOptions, errors::WorkflowGetResultError,
+    tonic::IntoRequest,
 };
 use temporalio_common::{
     HasWorkflowDefinition,
@@ -34,6 +36,15 @@ impl Temporal {
         WorkflowStartOptions::new(&self.settings.task_queue, workflow_id)
             .static_summary(summary(about))
             .build()
+    }
+
+    /// With no `run_id`, the latest run.
+    pub fn handle(&self, id: &TransferId, run_id: Option<String>) -> Handle<MoneyTransfer> {
+        let info = WorkflowExecutionInfo::builder()
+            .namespace(self.settings.namespace.clone())
+            .workflow_id(MoneyTransfer::workflow_id(id))
+            .maybe_run_id(run_id);
+        Handle::new(self.client.clone(), info.build())
     }
 
     pub fn unreachable(&self, error: impl std::error::Error + 'static) -> Error {

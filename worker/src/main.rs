@@ -83,12 +83,8 @@ async fn run(arguments: Arguments) -> anyhow::Result<()> {
     tokio::spawn(reconciler::run(ledgers.clone()));
     let relays = TaskTracker::new();
     for name in settings.ledgers.into_keys() {
-        tokio::spawn(recovery::run(
-            ledgers.clone(),
-            name.clone(),
-            settings.temporal.clone(),
-            relay.is_some(),
-        ));
+        tokio::spawn(recovery::run(ledgers.clone(), name.clone(), settings.temporal.clone()));
+        tokio::spawn(relay::announce(ledgers.clone(), name.clone(), relay.is_some()));
         if let Some(relay) = relay.clone() {
             relays.spawn(relay.run(ledgers.clone(), name, stop.clone()));
         }

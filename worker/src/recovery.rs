@@ -18,11 +18,8 @@ const RUN_TIMEOUT: Duration = Duration::from_secs(60);
 /// Fits a batch's payload even with the longest ids and memos.
 const TRANSFERS_MAX: u32 = 400;
 
-pub async fn run(ledgers: Arc<Ledgers>, name: LedgerName, temporal: Temporal, notifies: bool) {
+pub async fn run(ledgers: Arc<Ledgers>, name: LedgerName, temporal: Temporal) {
     let ledger = ledgers.get(&name).expect("the name is from the settings");
-    while ledger.record_notifies(notifies).await.is_err() {
-        tokio::time::sleep(PAUSE).await;
-    }
     let client = loop {
         match temporal.connect().await {
             Ok(client) => break client,

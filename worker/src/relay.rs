@@ -23,6 +23,16 @@ const SEND_TIMEOUT: Duration = Duration::from_secs(10);
 const SENDING_TIME: Duration = Duration::from_secs(5);
 const LEASE: Duration = Duration::from_secs(20);
 const IDLE_PAUSE: Duration = Duration::from_millis(250);
+const OUTAGE_PAUSE: Duration = Duration::from_secs(2);
+
+/// Tells a ledger whether the workers have a webhook, so that an operator's command writes events
+/// exactly when they do.
+pub async fn announce(ledgers: Arc<Ledgers>, name: LedgerName, has_webhook: bool) {
+    let ledger = ledgers.get(&name).expect("the name is from the settings");
+    while ledger.record_notifies(has_webhook).await.is_err() {
+        tokio::time::sleep(OUTAGE_PAUSE).await;
+    }
+}
 
 #[derive(Clone)]
 pub struct Relay {
@@ -60,7 +70,7 @@ impl Relay {
                 Ok(_) => continue,
                 Err(error) => {
                     tracing::warn!("events will be tried again: {error}");
-                    IDLE_PAUSE * 8
+                    OUTAGE_PAUSE
                 }
             };
             stop.run_until_cancelled(tokio::time::sleep(pause)).await;

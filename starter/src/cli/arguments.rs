@@ -3,11 +3,9 @@
 use std::time::Duration;
 
 use chrono::{NaiveDate, NaiveTime, Utc};
-use remit_domain::{AccountId, Currency, LedgerName, Note, Time};
+use remit_domain::{AccountId, Currency, LedgerName, Note, Time, WAIT_SECONDS_MAX};
 use remit_files::{ColumnName, DecimalMark};
 use remit_settings::Settings;
-
-const WAIT_MAX: Duration = Duration::from_secs(366 * 24 * 3600);
 
 /// Who decides, and why. Both are stored with the decision.
 #[derive(clap::Args)]
@@ -86,7 +84,7 @@ impl FileFormat {
 pub fn wait(text: &str) -> Result<Duration, String> {
     let wait =
         humantime::parse_duration(text).map_err(|error| format!("{error}; write it like 30s, 15m or 2h"))?;
-    if wait > WAIT_MAX { Err("the most is 366 days".into()) } else { Ok(wait) }
+    if wait.as_secs() > WAIT_SECONDS_MAX.into() { Err("the most is 366 days".into()) } else { Ok(wait) }
 }
 
 pub fn seconds(text: &str) -> Result<u32, String> {

@@ -6,14 +6,15 @@
 
 use std::time::Duration;
 
-use remit_domain::{Action, Decision, Invalid, Refusal, Request, State, Status, Step, Transfer};
+use remit_domain::{Action, Decision, Invalid, Refusal, Request, State, Status, Step};
 use remit_starter::Run;
-use serde_json::json;
+
 use tokio::time::{Instant, sleep};
 
 use crate::{
     arguments::Signature,
     context::Context,
+    dry_run,
     exit::Exit,
     locate::{self, Found},
     status,
@@ -55,7 +56,7 @@ impl Resolve {
 pub async fn run(context: &Context, action: Action, arguments: Arguments) -> anyhow::Result<Exit> {
     let decision = Decision::new(action, arguments.signature.by(), arguments.signature.why());
     if arguments.dry_run {
-        return rehearse(context, &arguments.id, &decision).await;
+        return dry_run::decision(context, &arguments.id, &decision).await;
     }
     let found = match decision.action {
         Action::Resolve { .. } => Found::Row(locate::row(context, &arguments.id).await?.into()),
@@ -163,35 +164,4 @@ fn cancel_exit(state: &State) -> Exit {
     };
     eprintln!("{verdict}");
     exit
-}
-
-pub async fn rehearse(context: &Context, name: &str, decision: &Decision) -> anyhow::Result<Exit> {
-    let row = locate::row(context, name).await?;
-    let ledger = context.ledger_of(&row.request.source_account_id)?;
-    let (Transfer { request, progress, .. }, ruling) =
-        ledger.rehearse_decision(row.request.id(), decision).await?;
-    check(&request, decision, ruling.clone())?;
-    let (step, action) = (progress.step(), &decision.action);
-    let (target, amount) = (&request.target_account_id, request.amount);
-    let rejection = match step {
-        Step::TakeBack => context.ledger_of(target)?.rehearse_take_back(target, amount).await?.err(),
-        _ => None,
-    };
-    let story = match (&ruling, rejection, step) {
-        (Err(refusal), ..) => format!("{action} would do nothing: {refusal}."),
-        (_, Some(reason), _) => format!("{action} would move nothing: {}.", reason.explain(target)),
-        (.., Step::Done) => format!("after {action} it would be {}.", progress.status()),
-        (.., Step::TakeBack) => format!(
-            "{action} would take {amount} back from {target}, and refund {}.",
-            request.source_account_id
-        ),
-        (.., Step::Fence) => {
-            format!("{action} would refund {amount}, unless {target} has been paid by then.")
-        }
-        _ => format!("after {action} it would go on to the step {step}."),
-    };
-    let takes_effect = ruling.is_ok() && rejection.is_none();
-    let forecast = json!({"dry_run": true, "transaction_id": request.id(), "takes_effect": takes_effect, "next_step": step});
-    context.output.one(&forecast, format_args!("Dry run: {story}"))?;
-    Ok(if takes_effect { Exit::Done } else { Exit::NotPaid })
 }

@@ -47,8 +47,7 @@ pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit
     let page: Vec<State> = rows.into_iter().take(limit as usize).map(Into::into).collect();
     context.output.table(Some("CREATED\tID\tSTATUS\tAMOUNT\tFROM\tTO\tREASON OR STEP"), &page, |state| {
         let (created, request) = (state.created_at.map(output::time).unwrap_or_default(), &state.request);
-        let step = Some(state.current_step.into()).filter(|_| !state.status.has_ended());
-        let detail = output::reason(state).or(step).unwrap_or_default();
+        let detail = output::reason_or_step(state).unwrap_or_default();
         let (source, target) = (&request.source_account_id, &request.target_account_id);
         format!(
             "{created}\t{}\t{}\t{}\t{source}\t{target}\t{detail}",

@@ -5,6 +5,7 @@ mod arguments;
 mod batch;
 mod context;
 mod decide;
+mod dry_run;
 mod events;
 mod exit;
 mod identity;

@@ -57,9 +57,14 @@ pub fn headline(state: &State) -> String {
 }
 
 /// Why it did not complete, or why it is in review.
-pub fn reason(state: &State) -> Option<&'static str> {
+fn reason(state: &State) -> Option<&'static str> {
     let review = state.review.as_ref().map(|review| review.reason.into());
     review.or(state.failure_reason.or(state.reversal_failure).map(Into::into))
+}
+
+/// The same, or else the step at which it is waiting.
+pub fn reason_or_step(state: &State) -> Option<&'static str> {
+    reason(state).or((!state.status.has_ended()).then(|| state.current_step.into()))
 }
 
 pub fn time(time: Time) -> String {

@@ -3,13 +3,13 @@
 use remit_domain::{Action, Decision, State};
 use remit_workflows::Reversal;
 
-use crate::{context::Context, decide, exit::Exit, locate, status};
+use crate::{context::Context, decide, dry_run, exit::Exit, locate, status};
 
 pub async fn run(context: &Context, arguments: decide::Arguments) -> anyhow::Result<Exit> {
     let (by, reason) = (arguments.signature.by(), arguments.signature.why());
     if arguments.dry_run {
         let decision = Decision::new(Action::Reverse { token: String::new() }, by, reason);
-        return decide::rehearse(context, &arguments.id, &decision).await;
+        return dry_run::decision(context, &arguments.id, &decision).await;
     }
     let request = locate::row(context, &arguments.id).await?.request;
     let reversal =

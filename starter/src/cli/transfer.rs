@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use futures::future::join_all;
-use remit_domain::{AccountId, Currency, Memo, Money, Reason, Request, State, Status, Step, TransferId};
+use remit_domain::{AccountId, Currency, Memo, Money, Request, State, TransferId};
 use remit_starter::Run;
 use remit_workflows::MoneyTransfer;
-use serde_json::json;
 
-use crate::{arguments, context::Context, exit::Exit, identity::new_id, status};
+use crate::{arguments, context::Context, dry_run, exit::Exit, identity::new_id, status};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -59,7 +58,7 @@ pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit
         refuse_used_id(context, &request, arguments.no_wait).await?;
     }
     if arguments.dry_run {
-        return rehearse(context, &request).await;
+        return dry_run::transfer(context, &request).await;
     }
     let client = context.client().await?;
     if arguments.id.is_none() {
@@ -108,35 +107,4 @@ async fn refuse_used_id(context: &Context, request: &Request, in_source_too: boo
         request.same_as(&first.request)?;
     }
     Ok(())
-}
-
-async fn rehearse(context: &Context, request: &Request) -> anyhow::Result<Exit> {
-    let (debited, is_stored) = context.ledger_of(&request.source_account_id)?.rehearse(request).await?;
-    let state = State::from(debited?);
-    let (source, target, amount) = (&request.source_account_id, &request.target_account_id, request.amount);
-    let rejection = match context.known_ledgers.get(&target.ledger()) {
-        Ok(ledger) if !is_stored && !state.status.has_ended() => {
-            ledger.rehearse_credit(target, amount).await?.err()
-        }
-        _ => None,
-    };
-    let waits = |step: Step| format!("It would debit {amount} from {source}, and go on to the step {step}.");
-    let (status, reason, story): (_, Option<Reason>, _) = match (state.status, rejection) {
-        (status, _) if is_stored => {
-            (status, state.failure_reason, format!("It has been sent before. {}", state.explain()))
-        }
-        (Status::Failed, _) => {
-            (Status::Failed, state.failure_reason, format!("It would be refused. {}", state.explain()))
-        }
-        (_, Some(reason)) => (
-            Status::Compensated,
-            Some(reason),
-            format!("It would be debited and refunded: {}.", reason.explain(target)),
-        ),
-        (status, None) if state.current_step.waits() => (status, None, waits(state.current_step)),
-        (_, None) => (Status::Completed, None, format!("It would move {amount} from {source} to {target}.")),
-    };
-    let forecast = json!({"dry_run": true, "status": status, "failure_reason": reason, "sent_before": is_stored, "request": request});
-    context.output.one(&forecast, format_args!("Dry run: {story}"))?;
-    Ok(if reason.is_some() { Exit::NotPaid } else { Exit::Done })
 }

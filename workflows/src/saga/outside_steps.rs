@@ -54,12 +54,10 @@ impl<W: HasRun> Saga<'_, W> {
                 call.on_queue(rail(&row)),
             );
             if let Some(reply) = self.unless(|_| true, &call.token, paying).await {
-                return reply
-                    .ok()
-                    .as_ref()
-                    .and_then(outside::payout_outcome)
-                    .into_iter()
-                    .for_each(|outcome| self.push(outcome));
+                if let Some(outcome) = reply.ok().as_ref().and_then(outside::payout_outcome) {
+                    self.push(outcome);
+                }
+                return;
             }
             self.store_decisions().await;
         }

@@ -3,7 +3,9 @@
 mod guard;
 mod plan;
 mod report;
+mod retry;
 mod send;
+mod summary;
 
 use std::{
     io::{self, IsTerminal},

@@ -3,42 +3,30 @@
 
 use std::{
     collections::BTreeMap,
-    fmt, fs,
-    io::{self, Write},
+    fs,
+    io::Write,
     path::{Path, PathBuf},
 };
 
-use remit_domain::{BatchId, Invalid, Reason, Request, Status, TransferId};
+use remit_domain::{BatchId, Invalid, Request, Status, TransferId};
 use remit_files::as_text;
-use serde::Serialize;
+
 use tempfile::NamedTempFile;
 
 use super::{
     plan::{Plan, Row},
+    retry::{keep_retry, may_be_retried, retry_id},
     send::Outcome,
+    summary::{NOT_SENT, Summary},
 };
-use crate::{identity::digest_id, totals::Totals};
+use crate::totals::Totals;
 
 const REQUEST_COLUMNS: [&str; 6] = ["id", "from", "to", "amount", "currency", "memo"];
-const NOT_SENT: &str = "NOT_SENT";
 
 pub struct Files {
     report_path: PathBuf,
     report: NamedTempFile,
     retry: NamedTempFile,
-}
-
-#[derive(Serialize)]
-pub struct Summary {
-    batch: BatchId,
-    rows: usize,
-    /// How many rows have each status.
-    statuses: BTreeMap<&'static str, usize>,
-    paid_minor: Totals,
-    /// Rows whose own id had been sent outside this batch.
-    sent_elsewhere: usize,
-    report: PathBuf,
-    retry: Option<PathBuf>,
 }
 
 impl Files {
@@ -129,63 +117,4 @@ fn write_row(
         sheet.write_field(&*as_text(cell))?;
     }
     sheet.write_record(rest)
-}
-
-/// Not what was stopped on purpose. Nor a hold or a delay: the columns cannot say so, and the row
-/// would be paid at once.
-fn may_be_retried(request: &Request, reason: &str) -> bool {
-    let was_meant = matches!(reason.parse(), Ok(Reason::Cancelled | Reason::Reversed | Reason::FraudDenied));
-    !was_meant && request.hold().or(request.delay()).is_none()
-}
-
-/// A refused id stays refused, so a retry needs a new one. It follows from the old, so that
-/// sending a retry file twice, under any batch id, pays once.
-fn retry_id(id: &TransferId) -> TransferId {
-    format!("{id}-retry").try_into().unwrap_or_else(|_| digest_id("retry", id))
-}
-
-/// Never overwrites a retry file that differs, since somebody may have corrected it.
-fn keep_retry(mut file: NamedTempFile, report: &Path) -> io::Result<PathBuf> {
-    let name = report.file_stem().unwrap_or_default().to_string_lossy();
-    let stem = name.strip_suffix(".report").unwrap_or(&name);
-    let mut number = 1;
-    loop {
-        let suffix = if number == 1 { String::new() } else { format!("-{number}") };
-        let path = report.with_file_name(format!("{stem}.retry{suffix}.csv"));
-        match file.persist_noclobber(&path) {
-            Ok(_) => return Ok(path),
-            Err(taken) if taken.error.kind() != io::ErrorKind::AlreadyExists => return Err(taken.error),
-            Err(taken) if fs::read(taken.file.path())? == fs::read(&path)? => return Ok(path),
-            Err(taken) => (file, number) = (taken.file, number + 1),
-        }
-    }
-}
-
-impl Summary {
-    pub fn is_all_paid(&self) -> bool {
-        self.statuses.get(Status::Completed.into()) == Some(&self.rows)
-    }
-
-    pub fn has_more_to_send(&self) -> bool {
-        self.statuses.contains_key(NOT_SENT) || self.statuses.contains_key(<&str>::from(Status::Pending))
-    }
-}
-
-impl fmt::Display for Summary {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let counts: Vec<String> =
-            self.statuses.iter().map(|(status, count)| format!("{count} {status}")).collect();
-        write!(f, "Batch {}: {}. Paid: {}.", self.batch, counts.join(", "), self.paid_minor)?;
-        if self.sent_elsewhere > 0 {
-            write!(
-                f,
-                "\n{} rows had been sent before under their own ids, and were not sent again.",
-                self.sent_elsewhere
-            )?;
-        }
-        write!(f, "\nReport: {}", self.report.display())?;
-        self.retry.iter().try_for_each(|retry| {
-            write!(f, "\nRows to correct and send under a new --id: {}", retry.display())
-        })
-    }
 }

@@ -191,14 +191,11 @@ impl Sender<'_> {
         let outcome = &mut self.outcomes.borrow_mut()[place];
         let before = *outcome;
         (outcome.status, outcome.reason, outcome.is_settled) = match state {
-            Ok(state) => {
-                let step = Some(state.current_step.into()).filter(|_| !state.status.has_ended());
-                (
-                    Some(state.status),
-                    output::reason(state).or(step),
-                    state.status.has_ended() || state.waits_for_a_person(),
-                )
-            }
+            Ok(state) => (
+                Some(state.status),
+                output::reason_or_step(state),
+                state.status.has_ended() || state.waits_for_a_person(),
+            ),
             Err(refused) => (None, Some(refused.code()), true),
         };
         if *outcome != before {

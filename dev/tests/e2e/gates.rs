@@ -112,12 +112,15 @@ async fn a_run_whose_history_grows_long_continues_as_new_at_its_gate() {
     let world = World::new().await;
     world.expect(4, &format!("{SEND} --hold 1h")).await;
     world.write("reason.json", json!("x".repeat(1_500_000)).to_string()).unwrap();
+    let signal = async |input: &str| {
+        world.workflow("signal", "transfer-t1", &format!("--name retry_transaction_signal {input}")).await
+    };
     for _ in 0..3 {
-        world
-            .workflow("signal", "transfer-t1", "--name retry_transaction_signal --input-file reason.json")
-            .await;
+        signal("--input-file reason.json").await;
     }
     let has_continued = async || {
+        // Temporal's suggestion can lag a task behind the history, so the run is given more tasks.
+        signal("").await;
         world.history("transfer-t1").await[0]["workflowExecutionStartedEventAttributes"]["continuedExecutionRunId"].is_string()
     };
     crate::world::until("a new run", has_continued).await;

@@ -8,7 +8,8 @@ groups:
         labels: {severity: page}
         annotations: {summary: "The daily reconciliation found a break. Run `remit reconcile`."}
       - alert: RemitNotReconciled
-        expr: max(remit_reconciliation_age_seconds) > 26 * 3600
+        expr: max(remit_reconciliation_age_seconds) > 26 * 3600 or absent(remit_reconciliation_age_seconds)
+        for: 1h
         labels: {severity: ticket}
         annotations: {summary: "No reconciliation has finished for more than a day."}
       - alert: RemitNoWorker
@@ -22,9 +23,9 @@ groups:
         labels: {severity: page}
         annotations: {summary: "No worker can reach ledger {{ $labels.ledger }}."}
       - alert: RemitTransferStuck
-        expr: max by (ledger) (remit_oldest_plain_transfer_seconds) > 300
+        expr: max by (ledger) (remit_oldest_moving_transfer_seconds) > 300
         labels: {severity: page}
-        annotations: {summary: "A transfer with no gate has been open for five minutes. See `remit list --open`."}
+        annotations: {summary: "A transfer that waits at no gate has been open for five minutes. See `remit list --open`."}
       - alert: RemitCompensationStuck
         expr: sum(increase(remit_reviews_total{reason=~"compensation_stuck|payout_unknown"}[15m])) > 0
         labels: {severity: page}

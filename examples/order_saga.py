@@ -7,7 +7,13 @@ from datetime import timedelta
 from typing import Any
 
 from temporalio import workflow
-from temporalio.exceptions import ActivityError, ChildWorkflowError, FailureError
+from temporalio.exceptions import (
+    ActivityError,
+    ApplicationError,
+    CancelledError,
+    ChildWorkflowError,
+    FailureError,
+)
 
 with workflow.unsafe.imports_passed_through():
     from temporalio.client import Client
@@ -74,8 +80,8 @@ async def decide(payment: Payment, signal: str) -> bool:
     try:
         await payment
     except ChildWorkflowError as error:
-        # A refusal carries the transfer's state. A terminated run does not, and may have paid.
-        if getattr(error.cause, "details", None):
+        # These two are Remit's own word that the seller was not paid. A terminated run may have paid.
+        if isinstance(error.cause, ApplicationError | CancelledError):
             return False
         raise
     return True

@@ -1,4 +1,6 @@
-//! `cargo prepare-sql`: the saved query data is what lets the build do without a database.
+//! `remit-dev prepare-sql`: the saved query data is what lets the build do without a database.
+//!
+//! It has no alias, because `cargo run` would first build the statements that are not yet saved.
 
 use std::fs;
 

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use strum::{Display, EnumString, IntoStaticStr};
 
-use crate::{AccountId, BALANCE_MINOR_MAX, Currency, Money, Reason, Time};
+use crate::{AccountId, BALANCE_MINOR_MAX, Currency, Invalid, Money, Reason, Time};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Display, EnumString, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
@@ -42,6 +42,18 @@ impl Account {
             return Err(Reason::BalanceLimit);
         }
         Ok(())
+    }
+
+    /// Opening it again changes nothing, so it must already be what is asked for.
+    pub fn may_open_as(&self, currency: Currency) -> Result<(), Invalid> {
+        let cause = match self.status {
+            AccountStatus::Closed => "is closed for good; open another".into(),
+            _ if self.currency != currency => {
+                format!("holds {}, not {currency}; open another", self.currency)
+            }
+            _ => return Ok(()),
+        };
+        Err(Invalid::new("account", &self.id, cause))
     }
 
     /// What counts against the daily total on the day of `now`.

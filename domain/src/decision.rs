@@ -37,6 +37,8 @@ pub enum Action {
     Reverse {
         token: String,
     },
+    /// A break of an ended transfer has been made good outside its books.
+    Acknowledge,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -98,6 +100,10 @@ pub enum Refusal {
     NotSent,
     #[error("a send may reach the bank until {0}; check with the bank and resolve it after that")]
     StillSending(Time),
+    #[error("the bank no longer remembers its key, so it cannot know that it did not pay")]
+    KeyForgotten,
+    #[error("only a missing credit or a contradicted payout of an ended transfer can be acknowledged")]
+    NoBreak,
 }
 
 impl fmt::Display for Action {
@@ -115,6 +121,7 @@ impl fmt::Display for Action {
             Self::Resolve { paid: true, .. } => f.write_str("resolve as paid"),
             Self::Resolve { paid: false, .. } => f.write_str("resolve as not paid"),
             Self::Reverse { .. } => f.write_str("reverse"),
+            Self::Acknowledge => f.write_str("acknowledge"),
         }
     }
 }

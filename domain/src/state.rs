@@ -32,6 +32,9 @@ pub struct State {
     pub reversal_failure: Option<Reason>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bank_reference: Option<Note>,
+    /// The payout turned out to have the other outcome. The status is as it was booked.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub contradicted: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub decisions: Vec<Decided>,
 }
@@ -53,6 +56,7 @@ impl State {
             review: None,
             reversal_failure: None,
             bank_reference: None,
+            contradicted: false,
             decisions: Vec::new(),
         }
     }
@@ -69,6 +73,7 @@ impl State {
             created_at: Some(progress.created_at),
             ended_at: progress.ended_at,
             reversal_failure: stop.filter(|_| status == Status::Completed && progress.attempt > 0),
+            contradicted: progress.is_contradicted(),
             gates: if stop.is_none() { progress.controls.gates } else { Vec::new() },
             review: progress.controls.review,
             bank_reference: progress.controls.payout.and_then(|payout| payout.reference),
@@ -96,6 +101,12 @@ impl State {
             (_, Some(reason)) => reason.explain(target),
         };
         match (self.status, self.current_step) {
+            (Status::Completed, _) if self.contradicted => {
+                format!("The {amount} is booked as paid, but {target} was later reported not paid.")
+            }
+            (_, _) if self.contradicted => format!(
+                "The {amount} is booked as a refund to {source}, but {target} was later reported paid."
+            ),
             (Status::Completed, _) if why.is_empty() => format!("{target} has the {amount}."),
             (Status::Completed, _) => {
                 format!("{target} keeps the {amount}. The reversal moved nothing: {why}.")

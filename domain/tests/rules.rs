@@ -41,6 +41,7 @@ fn happening() -> impl Strategy<Value = Happening> {
         Action::Approve,
         Action::Approve,
         Action::Retry,
+        Action::Acknowledge,
         Action::Expire,
         Action::Stuck,
     ];

@@ -115,6 +115,7 @@ def test_the_bank_pays_once_even_when_its_reply_is_lost(site: Site) -> None:
     [
         ("sound", 20_00, "1 Main St", "shipped", "shipped", 10_00),
         ("dear", 40_00, "1 Main St", "abandoned", "released", 30_00),
+        ("free", 0, "1 Main St", "abandoned", "released", 30_00),
         ("lost", 20_00, "", "abandoned", "released", 30_00),
     ],
 )

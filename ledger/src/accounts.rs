@@ -1,7 +1,5 @@
 //! Opening, reading, freezing and closing accounts.
 
-use std::collections::HashMap;
-
 use remit_domain::{AccountId, AccountStatus, Currency, Invalid, Note, Time};
 use serde::Serialize;
 
@@ -27,37 +25,18 @@ pub struct AccountDecision {
 }
 
 impl Ledger {
-    /// Opens those that do not exist. One that holds another currency or is closed is refused,
-    /// and then none is opened. Returns how many are new.
-    pub async fn open_accounts(
+    /// Opens it unless it exists. One that holds another currency or is closed is refused.
+    pub async fn open_account(
         &self,
-        accounts: &[(AccountId, Currency)],
-    ) -> Result<Result<u64, Invalid>, Error> {
+        id: &AccountId,
+        currency: Currency,
+    ) -> Result<Result<(), Invalid>, Error> {
         self.transact(async |tx| {
-            if let Some(refusal) = refusals(tx, accounts).await?.into_iter().flatten().next() {
-                return Ok(Err(refusal));
-            }
-            let opened = sqlx::query!(
-                "INSERT INTO remit.accounts (id, currency) SELECT * FROM unnest($1::text[], $2::text[]) ORDER BY 1
-                ON CONFLICT DO NOTHING",
-                column(accounts, |(id, _)| &**id) as _,
-                column(accounts, |(_, currency)| currency.code()) as _,
-            )
-            .execute(&mut *tx.db)
-            .await?;
-            // Somebody may have opened one of them in another currency meanwhile.
-            let raced = refusals(tx, accounts).await?.into_iter().flatten().next();
-            Ok(raced.map_or(Ok(opened.rows_affected()), Err))
+            insert(tx, &[(id, currency)]).await?;
+            let books = Books::lock(tx, vec![id]).await?;
+            Ok(books.account(id).expect("it has just been opened").may_open_as(currency))
         })
         .await
-    }
-
-    /// Why [`Ledger::open_accounts`] would refuse each of these. It writes nothing.
-    pub async fn rehearse_opening(
-        &self,
-        accounts: &[(AccountId, Currency)],
-    ) -> Result<Vec<Option<Invalid>>, Error> {
-        self.transact(async |tx| refusals(tx, accounts).await).await
     }
 
     pub async fn account(&self, id: &AccountId) -> Result<Option<AccountView>, Error> {
@@ -134,27 +113,15 @@ impl Ledger {
     }
 }
 
-async fn refusals(
-    tx: &mut Tx<'_>,
-    accounts: &[(AccountId, Currency)],
-) -> Result<Vec<Option<Invalid>>, Cause> {
-    let found = sqlx::query!(
-        r#"SELECT id, currency, status = 'closed' AS "is_closed!" FROM remit.accounts WHERE id = ANY($1)"#,
-        column(accounts, |(id, _)| &**id) as _
-    )
-    .fetch_all(&mut *tx.db)
-    .await?;
-    let found: HashMap<&str, _> = found.iter().map(|row| (row.id.as_str(), row)).collect();
-    Ok(column(accounts, |(id, currency)| {
-        let cause = match found.get(&**id)? {
-            row if row.is_closed => "is closed for good; open another".into(),
-            row if row.currency != currency.code() => {
-                format!("holds {}, not {currency}; open another", row.currency)
-            }
-            _ => return None,
-        };
-        Some(Invalid::new("account", id, cause))
-    }))
+/// Returns how many are new.
+pub(crate) async fn insert(tx: &mut Tx<'_>, accounts: &[(&AccountId, Currency)]) -> Result<u64, Cause> {
+    let insert = sqlx::query!(
+        "INSERT INTO remit.accounts (id, currency) SELECT * FROM unnest($1::text[], $2::text[]) ORDER BY 1
+        ON CONFLICT DO NOTHING",
+        column(accounts, |(id, _)| &***id) as _,
+        column(accounts, |(_, currency)| currency.code()) as _,
+    );
+    Ok(insert.execute(&mut *tx.db).await?.rows_affected())
 }
 
 /// Open transfers are few and an account's past ones may be many, so this starts from the open.

@@ -5,6 +5,7 @@ use std::{cmp::Ordering, time::Duration};
 use futures::TryStreamExt;
 use remit_domain::{BatchId, Note, Time};
 use sha2::{Digest, Sha256};
+use sqlx::PgConnection;
 
 use crate::{Cause, Error, Ledger};
 
@@ -19,7 +20,7 @@ pub struct BatchRecord {
     pub payments: Vec<i64>,
 }
 
-/// An earlier batch that pays much of what a new one would.
+/// Another batch that pays much of what this one would.
 #[derive(Debug, Clone)]
 pub struct Repeat {
     pub batch: BatchId,
@@ -76,49 +77,59 @@ impl Ledger {
         record.await.map_err(|cause| self.error(cause))
     }
 
-    /// The earlier batch that [`Ledger::record_batch`] would name. It writes nothing.
+    /// The batch that [`Ledger::record_batch`] would name. It writes nothing.
     pub async fn repeated_batch(&self, batch: &BatchRecord) -> Result<Option<Repeat>, Error> {
         let find = async { find_repeat(&mut self.connect().await?, batch).await };
         find.await.map_err(|cause| self.error(cause))
     }
 }
 
-/// The newest other batch whose paid rows are more than half of this one's rows, or more than
-/// half of whose paid rows are in this one. A row that is open or unsent counts as paid, since it
-/// may yet be. A batch that is known already repeats nothing: it is being resumed.
-async fn find_repeat(db: &mut sqlx::PgConnection, batch: &BatchRecord) -> Result<Option<Repeat>, Cause> {
-    let earlier = sqlx::query!(
-        "SELECT id, created_at FROM remit.batches
-        WHERE created_at > now() - $2::bigint * interval '1 second' AND NOT EXISTS (SELECT FROM remit.batches WHERE id = $1)
+/// The newest other batch whose paid rows are more than half of this one's unsent rows, or more
+/// than half of whose paid rows are among them. A row that is open or unsent counts as paid, since
+/// it may yet be. A batch that is being resumed has been compared with the earlier ones already.
+async fn find_repeat(db: &mut PgConnection, batch: &BatchRecord) -> Result<Option<Repeat>, Cause> {
+    let others = sqlx::query!(
+        "SELECT id, created_at FROM remit.batches WHERE created_at > coalesce(
+            (SELECT created_at FROM remit.batches WHERE id = $1), now() - $2::bigint * interval '1 second')
         ORDER BY created_at DESC",
         &*batch.id,
         MEMORY.as_secs().cast_signed(),
     )
     .fetch_all(&mut *db)
     .await?;
-    for other in earlier {
+    if others.is_empty() {
+        return Ok(None);
+    }
+    let unsent = without(&batch.payments, &stored_payments(db, &batch.id, false).await?);
+    for other in others {
         let payments = sqlx::query_scalar!("SELECT payments FROM remit.batches WHERE id = $1", other.id);
         let payments = payments.fetch_one(&mut *db).await?;
-        if count_shared(&payments, &batch.payments) == 0 {
+        if count_shared(&payments, &unsent) == 0 {
             continue;
         }
-        let mut unpaid: Vec<i64> = sqlx::query!(
-            "SELECT source, target, amount_minor, currency FROM remit.transfers
-            WHERE batch = $1 AND status IN ('FAILED', 'COMPENSATED')",
-            other.id
-        )
-        .fetch(&mut *db)
-        .map_ok(|row| payment_hash(&row.source, &row.target, row.amount_minor, &row.currency))
-        .try_collect()
-        .await?;
-        unpaid.sort_unstable();
-        let paid = without(&payments, &unpaid);
-        let rows = count_shared(&paid, &batch.payments);
-        if 2 * rows > paid.len().min(batch.payments.len()) {
+        let paid = without(&payments, &stored_payments(db, &other.id, true).await?);
+        let rows = count_shared(&paid, &unsent);
+        if 2 * rows > paid.len().min(unsent.len()) {
             return Ok(Some(Repeat { batch: other.id.try_into()?, created_at: other.created_at, rows }));
         }
     }
     Ok(None)
+}
+
+/// The sorted hashes of a batch's stored rows.
+async fn stored_payments(db: &mut PgConnection, batch: &str, only_unpaid: bool) -> Result<Vec<i64>, Cause> {
+    let mut hashes: Vec<i64> = sqlx::query!(
+        r#"SELECT source, target, amount_minor, currency FROM remit.transfers WHERE batch = $1 AND (NOT $2
+            OR status IN ('FAILED', 'COMPENSATED') AND (controls @> '{"payout": {"contradicted": true}}') IS NOT TRUE)"#,
+        batch,
+        only_unpaid,
+    )
+    .fetch(db)
+    .map_ok(|row| payment_hash(&row.source, &row.target, row.amount_minor, &row.currency))
+    .try_collect()
+    .await?;
+    hashes.sort_unstable();
+    Ok(hashes)
 }
 
 fn count_shared(sorted: &[i64], other: &[i64]) -> usize {

@@ -26,13 +26,14 @@ impl Ledger {
         fundings: &[Funding],
         by: &Note,
     ) -> Result<Vec<Result<bool, RequestError>>, Error> {
-        until_unraced(|| self.transact(async |tx| fund(tx, fundings, by).await)).await
-    }
-
-    /// The conflict that each of these would meet. It writes nothing.
-    pub async fn funding_conflicts(&self, fundings: &[Funding]) -> Result<Vec<Option<Conflict>>, Error> {
-        let known = self.transact(async |tx| read(tx, fundings).await).await?;
-        Ok(column(fundings, |funding| funding.same_as(known.get(&funding.id)?).err()))
+        until_unraced(|| {
+            self.transact(async |tx| {
+                let books = Books::lock(tx, column(fundings, |funding| &*funding.account)).await?;
+                let known = read(tx, column(fundings, |funding| &*funding.id)).await?;
+                fund(tx, books, known, fundings, by).await
+            })
+        })
+        .await
     }
 }
 
@@ -43,13 +44,14 @@ impl Funding {
     }
 }
 
-async fn fund(
+/// `books` has the accounts, and `known` what was stored under the ids once they were locked.
+pub(crate) async fn fund(
     tx: &mut Tx<'_>,
+    mut books: Books,
+    mut known: HashMap<TransferId, Funding>,
     fundings: &[Funding],
     by: &Note,
 ) -> Result<Vec<Result<bool, RequestError>>, Cause> {
-    let mut books = Books::lock(tx, column(fundings, |funding| &*funding.account)).await?;
-    let mut known = read(tx, fundings).await?;
     let (mut answers, mut new) = (Vec::with_capacity(fundings.len()), Vec::new());
     for funding @ Funding { id, account, amount } in fundings {
         if let Some(first) = known.get(id) {
@@ -88,8 +90,7 @@ async fn fund(
     Ok(answers)
 }
 
-async fn read(tx: &mut Tx<'_>, fundings: &[Funding]) -> Result<HashMap<TransferId, Funding>, Cause> {
-    let ids = column(fundings, |funding| &*funding.id);
+pub(crate) async fn read(tx: &mut Tx<'_>, ids: Vec<&str>) -> Result<HashMap<TransferId, Funding>, Cause> {
     let rows = sqlx::query!(
         "SELECT id, account, amount_minor, currency FROM remit.fundings WHERE id = ANY($1)",
         ids as _

@@ -15,8 +15,8 @@ pub struct Backlog {
     pub open: i64,
     pub in_review: i64,
     pub oldest_open_seconds: i64,
-    /// The same among plain transfers, which have no reason to wait.
-    pub oldest_plain_seconds: i64,
+    /// The longest that one has been open with no gate to wait at.
+    pub oldest_moving_seconds: i64,
     pub events: i64,
     pub oldest_event_seconds: i64,
 }
@@ -48,7 +48,8 @@ impl Ledger {
                 r#"SELECT open.*, outbox.* FROM (
                     SELECT count(*) AS "open!", count(*) FILTER (WHERE status = 'MANUAL_REVIEW') AS "in_review!",
                         min(created_at) AS oldest_open,
-                        min(created_at) FILTER (WHERE controls IS NULL) AS oldest_plain
+                        min(CASE WHEN controls ? 'gates' THEN stopped_at
+                            ELSE coalesce((controls ->> 'ready_at')::timestamptz, created_at) END) AS oldest_moving
                     FROM remit.transfers WHERE due_at IS NOT NULL
                 ) open, (SELECT count(*) AS "events!", min(created_at) AS oldest_event FROM remit.events) outbox"#
             )
@@ -59,7 +60,7 @@ impl Ledger {
                 open: row.open,
                 in_review: row.in_review,
                 oldest_open_seconds: age(row.oldest_open),
-                oldest_plain_seconds: age(row.oldest_plain),
+                oldest_moving_seconds: age(row.oldest_moving),
                 events: row.events,
                 oldest_event_seconds: age(row.oldest_event),
             })

@@ -5,8 +5,9 @@
 use futures::future::join_all;
 use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Opts, Registry, core::Collector};
 use remit_activities::Attempt;
-use remit_domain::{EventKind, Status};
+use remit_domain::{EventKind, ReviewReason, Status};
 use remit_ledger::{Backlog, Change, Ledgers};
+use strum::VariantArray;
 
 const SECONDS: [f64; 14] =
     [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 15.0, 60.0, 300.0, 3600.0, 21600.0, 86400.0];
@@ -19,9 +20,11 @@ const BACKLOG_GAUGES: [BacklogGauge; 6] = [
     ("oldest_open_transfer_seconds", "Age of the oldest open transfer", |backlog| {
         backlog.oldest_open_seconds
     }),
-    ("oldest_plain_transfer_seconds", "The same, of those with no gate", |backlog| {
-        backlog.oldest_plain_seconds
-    }),
+    (
+        "oldest_moving_transfer_seconds",
+        "The longest that one has been open with no gate to wait at",
+        |backlog| backlog.oldest_moving_seconds,
+    ),
     ("outbox_events", "Events not yet delivered", |backlog| backlog.events),
     ("outbox_lag_seconds", "Age of the oldest undelivered event", |backlog| backlog.oldest_event_seconds),
 ];
@@ -47,10 +50,15 @@ impl Metrics {
                 HistogramVec::new(HistogramOpts::new(name, help).buckets(SECONDS.into()), labels)?,
             )
         };
+        let reviews = counter("reviews_total", "Calls for a person", &["reason"][..])?;
+        // A series that is first seen at 1 shows no increase, and so would raise no alert.
+        for reason in ReviewReason::VARIANTS {
+            reviews.with_label_values(&[<&str>::from(reason)]);
+        }
         Ok(Self {
-            endings: counter("transfers_total", "Transfers that ended", &["status"][..])?,
+            endings: counter("transfers_total", "Transfers that ended", &["status"])?,
             compensations: counter("compensations_total", "Debits that were refunded", &["reason"])?,
-            reviews: counter("reviews_total", "Calls for a person", &["reason"])?,
+            reviews,
             deliveries: counter("deliveries_total", "Attempts to deliver an event", &["result"])?,
             state_seconds: histogram(
                 "state_seconds",

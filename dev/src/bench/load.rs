@@ -117,6 +117,7 @@ fn figures(warm_up: usize, (mut latencies, took): (Vec<Duration>, Duration)) -> 
         ("per_second", count as f64 / took.as_secs_f64()),
         ("p50_ms", percentile_ms(50)),
         ("p99_ms", percentile_ms(99)),
+        ("slowest_ms", latencies[count - 1].as_secs_f64() * 1e3),
     ];
     ((warm_up + count) as i64, figures.map(|(name, value)| (name.into(), value)).into())
 }

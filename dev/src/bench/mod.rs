@@ -125,7 +125,7 @@ impl<'a> Bench<'a> {
         let accounts = LEDGERS
             .iter()
             .flat_map(|ledger| (0..ACCOUNTS_EACH).map(move |number| format!("{ledger}:{number}")));
-        site.open_accounts(accounts.map(|account| (account, 1_000_000_000))).await?;
+        site.open_accounts(accounts.map(|account| (account, 1_000_000_000_000))).await?;
         Ok(Self { options, services, worker: site.worker().await?, site, prefix })
     }
 

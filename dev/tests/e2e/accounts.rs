@@ -84,6 +84,14 @@ async fn an_import_is_checked_whole_and_never_funds_twice() {
     assert_eq!(world.json(0, "account show beta:0012").await["balance_minor"], 125_050);
     world.write("a.csv", "account,balance\n0014,1.00\n0012,7.00\n").unwrap();
     world.complains(2, import, "line 3: it was imported before with 1250.50 USD").await;
+    world.expect(0, "account fund beta:0013 5.00").await;
+    world.expect(0, "account freeze beta:bob").await;
+    world.write("a.csv", "account,balance\n0014,1.00\n0012,0\n0013,5.00\nbob,1.00\n").unwrap();
+    for fault in
+        ["line 3: it was imported before", "line 4: it has moved money already", "line 5: beta:bob is frozen"]
+    {
+        world.complains(2, import, fault).await;
+    }
     world.write("a.csv", "account,balance\n0014,1.00\n0014,1.00\n").unwrap();
     world.complains(2, import, "is on line 2 too").await;
     world.expect(2, "account show beta:0014").await;

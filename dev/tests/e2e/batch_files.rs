@@ -143,6 +143,33 @@ async fn ctrl_c_stops_sending_and_cancels_nothing() {
 }
 
 #[tokio::test]
+async fn a_resumed_batch_is_refused_if_a_later_one_has_paid_its_unsent_rows() {
+    let mut world = World::new().await;
+    world.write("pay.csv", format!("{HEADER}{}", cents(100).concat())).unwrap();
+    // The batch is recorded, and then Temporal refuses its workflow.
+    let namespace = std::mem::replace(&mut world.site.namespace, "missing".into());
+    assert_eq!(world.json(1, &format!("{PAY} --wait 1s")).await["statuses"], json!({"PENDING": 100}));
+    world.site.namespace = namespace;
+    world.expect(0, "batch pay.csv --id b2 --yes --allow-repeat").await;
+    world.complains(5, PAY, "100 of these 100 rows repeat payments of the batch b2").await;
+    world.ends_with(99, 1).await;
+    world.expect(0, &format!("{PAY} --allow-repeat")).await;
+    world.expect(0, PAY).await;
+    world.ends_with(98, 2).await;
+}
+
+#[tokio::test]
+async fn a_paid_row_is_never_reported_as_not_sent() {
+    let mut world = World::new().await;
+    world.write("pay.csv", format!("{HEADER}{}", cents(3).concat())).unwrap();
+    world.expect(0, PAY).await;
+    let alpha = world.proxy("alpha").await;
+    alpha.set(Fault::Down);
+    assert_eq!(world.json(0, "batch pay.csv --id b1 --dry-run").await["sent_before"], json!(null));
+    assert_eq!(world.json(1, PAY).await["statuses"], json!({"UNKNOWN": 3}));
+}
+
+#[tokio::test]
 async fn other_rows_under_a_used_id_and_the_same_rows_under_a_new_one_are_refused() {
     let world = World::new().await;
     let payroll = |memo: &str, last: &str| {
@@ -220,7 +247,7 @@ async fn a_ledger_that_is_down_holds_up_no_other_rows() {
     world.write("pay.csv", format!("{HEADER}beta:ben,beta:bob,5,USD,\n{rows}")).unwrap();
     assert_eq!(
         world.json(1, &format!("{PAY} --wait 8s")).await["statuses"],
-        json!({"COMPLETED": 1500, "PENDING": 1500, "NOT_SENT": 1})
+        json!({"COMPLETED": 1500, "PENDING": 1500, "UNKNOWN": 1})
     );
     let pending = read(&world, "b1.report.csv").swap_remove(1).swap_remove(1);
     world.expect(4, &format!("cancel {pending} --wait 0s")).await;

@@ -158,7 +158,7 @@ async fn open_case(ledgers: &Ledgers, case: &str) {
         let account: remit_domain::AccountId = format!("{name}{case}").parse().unwrap();
         let (ledger, currency) =
             (ledgers.get(&account.ledger()).unwrap(), if name == "beta:euros" { "EUR" } else { "USD" });
-        ledger.open_accounts(&[(account.clone(), currency.parse().unwrap())]).await.unwrap().unwrap();
+        ledger.open_account(&account, currency.parse().unwrap()).await.unwrap().unwrap();
         let funding = |(number, minor)| {
             let request = between(&format!("{account}-{number}"), "x", "y", minor);
             Funding { id: request.transaction_id, account: account.clone(), amount: request.amount }

@@ -12,11 +12,12 @@ const PAY: &str = "transfer alpha:alice napas:0123456789 30.00 USD --id t1";
 
 type Reply = Result<Value, &'static str>;
 
-/// What the bank answers, and the key of each send that it got.
+/// What the bank answers, the key of each send that it got, and how many fences.
 struct Bank {
     send: Reply,
     fence: Reply,
     sends: Vec<String>,
+    fences: usize,
 }
 
 fn outcome(outcome: &str) -> Reply {
@@ -24,7 +25,7 @@ fn outcome(outcome: &str) -> Reply {
 }
 
 async fn bank(world: &World<'_>, send: Reply, fence: Reply) -> (Arc<Mutex<Bank>>, Background) {
-    let bank = Arc::new(Mutex::new(Bank { send, fence, sends: Vec::new() }));
+    let bank = Arc::new(Mutex::new(Bank { send, fence, sends: Vec::new(), fences: 0 }));
     let shared = bank.clone();
     let script = move |asked| {
         let mut bank = shared.lock().unwrap();
@@ -33,7 +34,10 @@ async fn bank(world: &World<'_>, send: Reply, fence: Reply) -> (Arc<Mutex<Bank>>
                 bank.sends.push(order.key);
                 bank.send.clone()
             }
-            _ => bank.fence.clone(),
+            _ => {
+                bank.fences += 1;
+                bank.fence.clone()
+            }
         }
     };
     (bank, outside::serve(world, script).await.unwrap())
@@ -139,5 +143,42 @@ async fn an_operator_resolves_it_once_sends_have_ended_and_a_later_payment_is_a_
     world.ends_with(70, 0).await;
     world.complains(3, "resolve t1 --paid --reference FT29", "contradicts").await;
     assert_eq!(world.expect(3, "reconcile --json").await.json_lines()[0]["break"], "payout_contradicted");
-    assert_eq!(world.balances().await, (70, 0));
+    let status = world.expect(0, "status t1").await.stdout;
+    assert!(status.contains("later reported paid") && status.contains("do not send it again"), "{status}");
+    world.complains(2, "acknowledge t2", "contradicted payout").await;
+    world.expect(0, "acknowledge t1 --reason 'the customer paid it back'").await;
+    world.ends_with(70, 0).await;
+}
+
+#[tokio::test]
+async fn a_row_that_the_bank_paid_after_all_is_not_offered_again() {
+    let world = World::with(RAIL).await;
+    let (_bank, _serving) = bank(&world, outcome("rejected"), Err("not asked")).await;
+    world.write("pay.csv", "id,from,to,amount,currency\nt1,alpha:alice,napas:0123,5.00,USD\n").unwrap();
+    assert_eq!(world.json(3, "batch pay.csv --id b1 --yes").await["retry"], "b1.retry.csv");
+    world.expect(3, "resolve t1 --paid --reference FT29").await;
+    assert_eq!(world.json(3, "batch pay.csv --id b1 --yes").await["retry"], Value::Null);
+    world.complains(5, "batch b1.retry.csv --id b2 --yes", "the batch b1").await;
+}
+
+#[tokio::test]
+async fn a_fence_on_a_key_that_the_bank_has_forgotten_refunds_nothing() {
+    let world = World::with(&format!("{RAIL}\nkey_lifetime = \"1m\"")).await;
+    let (bank, _serving) = bank(&world, outcome("unknown"), outcome("unknown")).await;
+    world.expect(0, &format!("{PAY} --no-wait")).await;
+    until("a send", async || !bank.lock().unwrap().sends.is_empty()).await;
+    let age = r#"UPDATE remit.transfers SET controls = jsonb_set(controls, '{payout,sending,since}', to_jsonb(now() - interval '2 minutes'))"#;
+    world.sql("alpha", age).await;
+    bank.lock().unwrap().fence = outcome("fenced");
+    let asked = bank.lock().unwrap().fences;
+    until("the bank to be asked twice more", async || {
+        world.remit("retry t1 --wait 0s").await;
+        bank.lock().unwrap().fences >= asked + 2
+    })
+    .await;
+    assert_eq!(world.json(0, "status t1").await["review"]["reason"], "payout_unknown");
+    world.expect(0, "resolve t1 --paid --reference FT30").await;
+    world.result("transfer-t1").await;
+    world.replays("payout-key-forgotten", "transfer-t1").await;
+    world.ends_with(70, 0).await;
 }

@@ -79,6 +79,10 @@ async fn a_target_restored_from_an_older_backup_shows_a_missing_credit() {
     world.expect(0, SEND).await;
     tamper(&world, "beta", &restore).await;
     assert_eq!(breaks(&world, "").await, ["clearing_differs alpha beta", "credit_missing alpha t1"]);
+    world.expect(0, "account fund beta:bob 30.00 --id t1-again").await;
+    world.expect(0, "acknowledge t1 --by ann --reason 'funded as t1-again'").await;
+    assert_eq!(world.json(0, "status t1").await["decisions"][0]["by"], "ann");
+    world.ends_with(70, 30).await;
 }
 
 #[tokio::test]

@@ -61,10 +61,15 @@ async fn a_changed_field_is_a_conflict_while_running_and_after() {
             "amount \"30.00 USD\", not \"40.00 USD\"",
         )
         .await;
-    world.complains(5, SEND, "hold_seconds").await;
+    // With no ledger to look in, the running workflow tells, and later a new run's debit.
+    let conflicts = async |command: &str, field: &str| {
+        let ran = world.remit_without_ledgers(command).await;
+        assert!(ran.code == 5 && ran.stderr.contains(field), "{ran:#?}");
+    };
+    conflicts(SEND, "hold_seconds").await;
     world.expect(0, "capture t1").await;
     world.result("transfer-t1").await;
-    world.complains(5, &format!("{SEND} --hold 1h --memo again"), "memo").await;
+    conflicts(&format!("{SEND} --hold 1h --memo again"), "memo").await;
     assert_eq!(world.failure("transfer-t1").await["applicationFailureInfo"]["type"], "id_conflict");
     world.replays("conflict", "transfer-t1").await;
     world
@@ -212,7 +217,12 @@ async fn with_no_worker_a_transfer_is_pending_under_the_id_that_was_printed() {
     assert_eq!(world.json(0, &format!("status {id}")).await["current_step"], "debit");
     world.start_worker("").await;
     world.await_status(&id, "COMPLETED").await;
-    world.ends_with(70, 30).await;
+    world.expect(4, "transfer alpha:alice beta:bob 1 USD --id t2 --hold 1h").await;
+    world.worker = None;
+    let again = format!("transfer alpha:alice beta:bob 30.00 USD --id {id} --no-wait");
+    assert_eq!(world.json(0, &again).await["status"], "COMPLETED");
+    assert_eq!(world.expect(0, "recover --wait 1s --json").await.json_lines()[0]["current_step"], "hold");
+    assert_eq!(world.balances().await, (69, 30));
 }
 
 #[tokio::test]

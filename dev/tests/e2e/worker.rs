@@ -167,6 +167,8 @@ async fn metrics_and_logs_count_each_transfer_once_and_hold_no_secret() {
         "remit_transfers_total{status=\"COMPLETED\"} 1",
         "remit_compensations_total{reason=\"cancelled\"} 1",
         "remit_reviews_total{reason=\"large_amount\"} 1",
+        "remit_reviews_total{reason=\"payout_unknown\"} 0",
+        "remit_oldest_moving_transfer_seconds{ledger=\"alpha\"} 0",
         "remit_state_seconds_count{step=\"review\"} 1",
         "remit_attempt_seconds_count{result=\"answered\",step=\"Credit\"} 1",
         "remit_open_reviews{ledger=\"alpha\"} 1",

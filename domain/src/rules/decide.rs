@@ -29,9 +29,10 @@ impl Transfer {
             Action::Approve => self.approve(now)?,
             Action::Fraud(verdict) => self.judge(*verdict, decision, policy, now)?,
             Action::Send { token } => self.start_sending(token, now)?,
-            Action::Payout { answer, reference } => self.learn_payout(*answer, reference, now)?,
+            Action::Payout { answer, reference } => self.hear_bank(*answer, reference, now)?,
             Action::Resolve { paid, reference } => self.resolve(*paid, reference, now)?,
             Action::Reverse { .. } => self.reopen(now)?,
+            Action::Acknowledge => return self.acknowledge(decision, now),
         }
         if self.progress != before {
             self.record(decision.clone(), now);
@@ -101,6 +102,21 @@ impl Transfer {
         if self.progress.ended_at.is_none() && last.is_none_or(|last| last.decision != *decision) {
             self.record(decision.clone(), now);
         }
+        Ok(())
+    }
+
+    fn acknowledge(&mut self, decision: &Decision, now: Time) -> Result<(), Refusal> {
+        let progress = &self.progress;
+        // Only `reconcile` can see a missing credit, so any row that has had a slot may have one.
+        let may_be_broken = if progress.controls.payout.is_some() {
+            progress.is_contradicted()
+        } else {
+            progress.slot.is_some()
+        };
+        if progress.ended_at.is_none() || !may_be_broken {
+            return Err(Refusal::NoBreak);
+        }
+        self.record(decision.clone(), now);
         Ok(())
     }
 

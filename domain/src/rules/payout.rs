@@ -17,12 +17,17 @@ impl Transfer {
         Ok(())
     }
 
-    pub(super) fn learn_payout(
-        &mut self,
-        answer: Answer,
-        reference: &Note,
-        now: Time,
-    ) -> Result<(), Refusal> {
+    /// A fence on a key that the bank has forgotten holds whether or not it paid, so it proves nothing.
+    pub(super) fn hear_bank(&mut self, answer: Answer, reference: &Note, now: Time) -> Result<(), Refusal> {
+        let since = self.progress.sending().ok_or(Refusal::NotSent)?.since;
+        let forgotten_at = since + Duration::from_secs(self.sent_payout()?.key_lifetime_seconds);
+        if answer == Answer::Fenced && forgotten_at <= now {
+            return Err(Refusal::KeyForgotten);
+        }
+        self.learn_payout(answer, reference, now)
+    }
+
+    fn learn_payout(&mut self, answer: Answer, reference: &Note, now: Time) -> Result<(), Refusal> {
         let stored = self.progress.slot;
         let payout = self.sent_payout()?;
         if let Some(stored) = stored {

@@ -203,6 +203,7 @@ fn find_break(
     earlier.chain(current).find_map(|(attempt, was_applied)| match after.iter().find(|slot| slot.attempt == attempt) {
         Some(slot) if (slot.answer == Answer::Applied) == was_applied => None,
         Some(slot) => Some((BreakKind::LegsDiffer, format!("{}, but its row is {}", describe(slot), progress.status()))),
+        None if progress.is_acknowledged() => None,
         None => {
             let detail = format!("{request} is {} but {target} has no record of it; was {target} restored from an older backup?", progress.status());
             Some((BreakKind::CreditMissing, detail))

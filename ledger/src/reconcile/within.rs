@@ -118,6 +118,7 @@ async fn payouts(db: &mut PgConnection, ledger: &Ledger, audit: Audit<'_>) -> Re
     let mut rows = sqlx::query!(
         r#"SELECT id, target, slot = 'applied' AS "is_paid!" FROM remit.transfers
         WHERE controls @> '{"payout": {"contradicted": true}}'
+            AND NOT controls @> '{"decisions": [{"action": "acknowledge"}]}'
             AND (controls -> 'decisions' -> -1 ->> 'at')::timestamptz >= $1"#,
         audit.since
     )

@@ -1,4 +1,4 @@
-//! `remit cancel`, `capture`, `approve`, `retry` and `resolve`.
+//! `remit cancel`, `capture`, `approve`, `retry`, `resolve` and `acknowledge`.
 //!
 //! With the source ledger at hand the decision is stored there first, so that racing decisions
 //! have one winner and an orphan can be decided too. The signal then only wakes a run. With
@@ -59,7 +59,9 @@ pub async fn run(context: &Context, action: Action, arguments: Arguments) -> any
         return dry_run::decision(context, &arguments.id, &decision).await;
     }
     let found = match decision.action {
-        Action::Resolve { .. } => Found::Row(locate::row(context, &arguments.id).await?.into()),
+        Action::Resolve { .. } | Action::Acknowledge => {
+            Found::Row(locate::row(context, &arguments.id).await?.into())
+        }
         _ => locate::row_or_run(context, &arguments.id).await?,
     };
     let state = match found {
@@ -77,7 +79,9 @@ pub async fn run(context: &Context, action: Action, arguments: Arguments) -> any
             );
             Exit::NotPaid
         }
-        Action::Resolve { .. } | Action::Retry if state.status.has_ended() => Exit::Done,
+        Action::Resolve { .. } | Action::Retry | Action::Acknowledge if state.status.has_ended() => {
+            Exit::Done
+        }
         _ => state.status.into(),
     })
 }

@@ -75,6 +75,8 @@ enum Command {
     List(list::Arguments),
     /// Prove the books of all ledgers, and name each break
     Reconcile(reconcile::Arguments),
+    /// Record that a missing credit or a contradicted payout has been made good, so that it is no longer a break
+    Acknowledge(decide::Arguments),
     /// Run every open transfer again now
     Recover(recover::Arguments),
     /// List the events that have not been delivered, and send them again
@@ -109,6 +111,7 @@ async fn run(arguments: Arguments, output: Output) -> anyhow::Result<Exit> {
         Command::Reverse(arguments) => reverse::run(&context()?, arguments).await,
         Command::List(arguments) => list::run(&context()?, arguments).await,
         Command::Reconcile(arguments) => reconcile::run(&context()?, arguments).await,
+        Command::Acknowledge(arguments) => decide::run(&context()?, Action::Acknowledge, arguments).await,
         Command::Recover(arguments) => recover::run(&context()?, arguments).await,
         Command::Events(arguments) => events::run(&context()?, arguments).await,
         Command::Batch(arguments) => batch::run(&context()?, arguments).await,

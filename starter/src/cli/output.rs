@@ -9,6 +9,9 @@ use remit_domain::{State, Time};
 use serde::Serialize;
 use tabwriter::TabWriter;
 
+/// Shown in place of a reason that has turned out to be untrue.
+pub const CONTRADICTED: &str = "payout_contradicted";
+
 #[derive(Debug, Clone, Copy)]
 pub struct Output {
     pub json: bool,
@@ -59,7 +62,8 @@ pub fn headline(state: &State) -> String {
 /// Why it did not complete, or why it is in review.
 fn reason(state: &State) -> Option<&'static str> {
     let review = state.review.as_ref().map(|review| review.reason.into());
-    review.or(state.failure_reason.or(state.reversal_failure).map(Into::into))
+    let contradiction = state.contradicted.then_some(CONTRADICTED);
+    review.or(contradiction).or(state.failure_reason.or(state.reversal_failure).map(Into::into))
 }
 
 /// The same, or else the step at which it is waiting.

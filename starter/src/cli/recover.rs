@@ -34,19 +34,20 @@ pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit
                     after = Some(row.clone());
                 }
             }
-            let states: Vec<State> = match pack.requests().len() {
-                0 => break,
-                count if arguments.dry_run => page.into_iter().take(count).map(Into::into).collect(),
-                _ => context
-                    .client()
-                    .await?
-                    .start_batch(None, pack)
-                    .await?
-                    .states()
-                    .await
-                    .into_iter()
-                    .collect::<Result<_, _>>()?,
-            };
+            let mut states: Vec<State> =
+                page.into_iter().take(pack.requests().len()).map(Into::into).collect();
+            if states.is_empty() {
+                break;
+            }
+            if !arguments.dry_run {
+                let answers = context.client().await?.start_batch(None, pack).await?.states().await;
+                for (state, answer) in states.iter_mut().zip(answers) {
+                    // Where the batch has not answered, the row as it was read stands.
+                    if let Some(newer) = Some(answer?).filter(State::has_row) {
+                        *state = newer;
+                    }
+                }
+            }
             for state in states {
                 context.output.state(&state)?;
                 match state.status.has_ended() {

@@ -1,7 +1,7 @@
 //! `remit status`
 
 use chrono::Utc;
-use remit_domain::{Gate, ReviewReason, State, Status, Step, Time};
+use remit_domain::{Action, Gate, ReviewReason, State, Status, Step, Time};
 use remit_workflows::MoneyTransfer;
 
 use crate::{
@@ -96,8 +96,14 @@ fn timeline(state: &State) -> Vec<(Time, String)> {
 
 fn next_action(state: &State) -> String {
     let id = locate::full_name(&state.request);
+    let is_acknowledged =
+        state.decisions.iter().any(|decided| decided.decision.action == Action::Acknowledge);
     let is_payout = state.executed_steps.contains(&Step::SendPayout);
     match (state.review.as_ref().map(|review| review.reason), state.status, state.current_step) {
+        _ if state.contradicted && !is_acknowledged => format!(
+            "do not send it again; make it good with the bank and the customer, then `remit acknowledge {id}`"
+        ),
+        _ if state.contradicted => "nothing".into(),
         (Some(ReviewReason::PayoutUnknown), ..) => {
             format!("ask the bank, then `remit resolve {id} --paid` or `--not-paid`, with its --reference")
         }

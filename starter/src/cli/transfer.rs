@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::future::join_all;
-use remit_domain::{AccountId, Currency, Memo, Money, Request, State, TransferId};
+use remit_domain::{AccountId, Conflict, Currency, Memo, Money, Request, State, TransferId};
 use remit_starter::Run;
 use remit_workflows::MoneyTransfer;
 
@@ -54,9 +54,7 @@ pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit
         ..Request::new(id, arguments.source, arguments.target, amount)
     };
     request.check()?;
-    if arguments.id.is_some() {
-        refuse_used_id(context, &request, arguments.no_wait).await?;
-    }
+    let stored = if arguments.id.is_some() { find_stored(context, &request).await? } else { None };
     if arguments.dry_run {
         return dry_run::transfer(context, &request).await;
     }
@@ -73,7 +71,7 @@ pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit
     if state.is_none() && !(arguments.no_wait && client.has_worker().await) {
         context.say_no_worker();
     }
-    let state = state.unwrap_or_else(|| State::unanswered(request));
+    let state = state.filter(State::has_row).or(stored).unwrap_or_else(|| State::unanswered(request));
     status::show_briefly(context, &state)?;
     Ok(if arguments.no_wait { Exit::Done } else { state.status.into() })
 }
@@ -93,18 +91,15 @@ async fn wait(context: &Context, run: &Run) -> Result<Option<State>, remit_start
     }
 }
 
-/// The workflow finds a conflict in the source ledger. This finds one in the others, as far as
-/// they can be seen, and in the source too when nobody will wait for the workflow.
-async fn refuse_used_id(context: &Context, request: &Request, in_source_too: bool) -> anyhow::Result<()> {
-    let ledgers = context
-        .known_ledgers
-        .iter()
-        .filter(|ledger| in_source_too || !request.source_account_id.is_in(ledger.name()));
+/// The row of this id, as far as the ledgers can be seen. The workflow finds a conflict only in the
+/// source ledger, and only for a caller that waits.
+async fn find_stored(context: &Context, request: &Request) -> Result<Option<State>, Conflict> {
     let ids = [request.id()];
-    for first in
-        join_all(ledgers.map(|ledger| ledger.find(&ids))).await.into_iter().flatten().flatten().flatten()
-    {
+    let found = join_all(context.known_ledgers.iter().map(|ledger| ledger.find(&ids))).await;
+    let mut stored = None;
+    for first in found.into_iter().flatten().flatten().flatten() {
         request.same_as(&first.request)?;
+        stored = Some(first.into());
     }
-    Ok(())
+    Ok(stored)
 }

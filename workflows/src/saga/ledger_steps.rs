@@ -87,7 +87,8 @@ impl<W: HasRun> Saga<'_, W> {
                     self.ctx.state_mut(|workflow| workflow.get_mut().stored(&decision));
                     self.learn_from(outcomes);
                 }
-                Err(unknown) => self.show_stuck(row, unknown),
+                Err(unknown) if is_stopping(&row, &decision) => self.show_stuck(row, unknown),
+                Err(_) => {}
             }
         }
     }
@@ -122,6 +123,11 @@ impl<W: HasRun> Saga<'_, W> {
 
 fn is_cancel(action: &Action) -> bool {
     *action == Action::Cancel
+}
+
+fn is_stopping(row: &Progress, decision: &Decision) -> bool {
+    let has_run_out = decision.action == Action::Expire && row.step() != Step::Delay;
+    row.stop.is_some() || is_cancel(&decision.action) || has_run_out
 }
 
 fn invalid(unknown: &Unknown) -> RequestError {

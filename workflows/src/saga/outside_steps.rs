@@ -73,7 +73,11 @@ impl<W: HasRun> Saga<'_, W> {
             .execute_activity(Outside::fence_payout, self.order(sending), call.on_queue(rail(row)))
             .await;
         if let Some(outcome) = reply.ok().as_ref().and_then(outside::payout_outcome) {
-            return self.push(outcome);
+            self.push(outcome);
+            self.store_decisions().await;
+        }
+        if self.row().slot.is_some() {
+            return;
         }
         self.push(Decision::automatic(Action::Stuck, "the bank cannot say whether it paid"));
         self.store_decisions().await;

@@ -3,10 +3,10 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use remit_domain::{AccountId, Currency, LedgerName, Money};
+use remit_domain::{Invalid, LedgerName};
 use remit_files::{Faults, read_openings};
-use remit_ledger::{Funding, Ledger};
-use serde::{Deserialize, Serialize};
+use remit_ledger::{Imported, Ledger, Opening};
+
 use serde_json::json;
 
 use crate::{
@@ -14,7 +14,7 @@ use crate::{
     context::Context,
     exit::Exit,
     identity::{FirstLines, digest_id},
-    spool::Spool,
+    spool::{Spool, Spooled},
     totals::Totals,
 };
 
@@ -31,18 +31,6 @@ pub struct Arguments {
     format: FileFormat,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Row(u64, AccountId, Currency, i64);
-
-/// The rows of one ledger among some thousands of the file.
-#[derive(Default)]
-struct Chunk {
-    lines: Vec<u64>,
-    accounts: Vec<(AccountId, Currency)>,
-    funded_lines: Vec<u64>,
-    fundings: Vec<Funding>,
-}
-
 pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit> {
     context.ledgers()?;
     let (mut spool, mut seen, mut totals) = (Spool::new()?, FirstLines::default(), Totals::default());
@@ -51,43 +39,25 @@ pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit
         context.ledger_of(&opening.account)?;
         seen.claim("account", &opening.account, line)?;
         totals.add(opening.currency, opening.balance_minor);
-        spool.push(&Row(line, opening.account, opening.currency, opening.balance_minor));
+        let remit_files::Opening { account, currency, balance_minor } = opening;
+        let funding_id = digest_id("opening", &account);
+        spool.push(&(line, Opening { account, currency, balance_minor, funding_id }));
         Ok(())
     })?;
     let spool = spool.finish()?;
 
-    let mut faults = Faults::default();
-    each_chunk(context, spool.rows(), async |ledger, chunk| {
-        let refusals = chunk.lines.iter().zip(ledger.rehearse_opening(&chunk.accounts).await?);
-        refusals
-            .filter_map(|(line, refusal)| Some((line, refusal?)))
-            .for_each(|(line, why)| faults.add(*line, why));
-        let conflicts = chunk.funded_lines.iter().zip(ledger.funding_conflicts(&chunk.fundings).await?);
-        for (line, conflict) in conflicts.filter_map(|(line, conflict)| Some((line, conflict?))) {
-            faults.add(
-                *line,
-                format!(
-                    "it was imported before with {}; use `remit account fund` to add more",
-                    conflict.first
-                ),
-            );
-        }
-        Ok(())
-    })
-    .await?;
+    let rehearsal = async |ledger: &Ledger, openings: &[Opening]| ledger.rehearse_import(openings).await;
+    let (.., faults) = in_chunks(context, &spool, rehearsal).await?;
     faults.into_result(&arguments.file)?;
 
-    let (mut opened, mut funded) = (0, 0);
-    if !arguments.dry_run {
-        let by = operator();
-        each_chunk(context, spool.rows(), async |ledger, chunk| {
-            opened += ledger.open_accounts(&chunk.accounts).await??;
-            for is_new in ledger.fund(&chunk.fundings, &by).await? {
-                funded += u64::from(is_new?);
-            }
-            Ok(())
-        })
-        .await?;
+    let by = operator();
+    let import = async |ledger: &Ledger, openings: &[Opening]| ledger.import(openings, &by).await;
+    let (opened, funded, faults) =
+        if arguments.dry_run { Default::default() } else { in_chunks(context, &spool, import).await? };
+    if faults.into_result(&arguments.file).is_err() {
+        let changed =
+            "some accounts changed during the import and were passed over; run it again to see which";
+        return Err(Invalid(changed.into()).into());
     }
     let rows = outline.rows;
     let story = match arguments.dry_run {
@@ -101,32 +71,28 @@ pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit
     Ok(Exit::Done)
 }
 
-async fn each_chunk(
+/// Gives each ledger its rows, some thousands at a time. Returns how many accounts were opened and
+/// funded, and the refusals.
+async fn in_chunks(
     context: &Context,
-    mut rows: impl Iterator<Item = std::io::Result<Row>>,
-    mut visit: impl AsyncFnMut(&Ledger, Chunk) -> anyhow::Result<()>,
-) -> anyhow::Result<()> {
-    loop {
-        let mut chunks: BTreeMap<LedgerName, Chunk> = BTreeMap::new();
+    spool: &Spooled,
+    import: impl AsyncFn(&Ledger, &[Opening]) -> Result<Imported, remit_ledger::Error>,
+) -> anyhow::Result<(u64, u64, Faults)> {
+    let (mut rows, mut opened, mut funded, mut faults) =
+        (spool.rows::<(u64, Opening)>().peekable(), 0, 0, Faults::default());
+    while rows.peek().is_some() {
+        let mut chunks: BTreeMap<LedgerName, (Vec<u64>, Vec<Opening>)> = BTreeMap::new();
         for row in rows.by_ref().take(CHUNK_ROWS) {
-            let Row(line, account, currency, balance_minor) = row?;
-            let chunk = chunks.entry(account.ledger()).or_default();
-            if let Ok(amount) = Money::new(balance_minor, currency) {
-                chunk.funded_lines.push(line);
-                chunk.fundings.push(Funding {
-                    id: digest_id("opening", &account),
-                    account: account.clone(),
-                    amount,
-                });
+            let row = row?;
+            chunks.entry(row.1.account.ledger()).or_default().extend([row]);
+        }
+        for (name, (lines, openings)) in chunks {
+            let imported = import(context.known_ledgers.get(&name)?, &openings).await?;
+            (opened, funded) = (opened + imported.opened, funded + imported.funded);
+            for (line, refusal) in lines.into_iter().zip(imported.refusals) {
+                refusal.into_iter().for_each(|why| faults.add(line, why));
             }
-            chunk.lines.push(line);
-            chunk.accounts.push((account, currency));
-        }
-        if chunks.is_empty() {
-            return Ok(());
-        }
-        for (name, chunk) in chunks {
-            visit(context.known_ledgers.get(&name)?, chunk).await?;
         }
     }
+    Ok((opened, funded, faults))
 }

@@ -63,7 +63,7 @@ pub struct StatusChange {
 pub async fn run(context: &Context, command: Command) -> anyhow::Result<Exit> {
     let account = match command {
         Command::Open { account, currency } => {
-            context.ledger_of(&account)?.open_accounts(&[(account.clone(), currency)]).await??;
+            context.ledger_of(&account)?.open_account(&account, currency).await??;
             account
         }
         Command::Fund { account, amount, id } => fund(context, account, &amount, id).await?,

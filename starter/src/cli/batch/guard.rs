@@ -21,9 +21,14 @@ pub struct Sources {
     pub outage: Option<Error>,
 }
 
-/// Writes nothing. Returns whether the batch has been sent before.
-pub async fn check(context: &Context, plan: &Plan, path: &Path, allows_repeat: bool) -> anyhow::Result<bool> {
-    let is_resumed = check_fingerprint(context, plan).await?;
+/// Writes nothing. Returns whether the batch has been sent before, unless an outage hides that.
+pub async fn check(
+    context: &Context,
+    plan: &Plan,
+    path: &Path,
+    allows_repeat: bool,
+) -> anyhow::Result<Option<bool>> {
+    let sent_before = check_fingerprint(context, plan).await?;
     for (name, record) in plan.sources.iter().filter(|_| !allows_repeat) {
         match context.known_ledgers.get(name)?.repeated_batch(record).await {
             Ok(Some(repeat)) => return Err(refusal(plan, &repeat).into()),
@@ -34,10 +39,10 @@ pub async fn check(context: &Context, plan: &Plan, path: &Path, allows_repeat: b
             Err(error) => return Err(error.into()),
         }
     }
-    if plan.has_own_ids && !is_resumed {
+    if plan.has_own_ids && sent_before != Some(true) {
         check_own_ids(context, plan, path, allows_repeat).await?;
     }
-    Ok(is_resumed)
+    Ok(sent_before)
 }
 
 /// Has each source ledger remember the batch. The checks are made again, since another terminal
@@ -64,14 +69,16 @@ pub async fn record(context: &Context, plan: &Plan, allows_repeat: bool) -> anyh
     Ok(sources)
 }
 
-async fn check_fingerprint(context: &Context, plan: &Plan) -> Result<bool, RequestError> {
+async fn check_fingerprint(context: &Context, plan: &Plan) -> Result<Option<bool>, RequestError> {
     let stored =
         join_all(context.known_ledgers.iter().map(|ledger| ledger.batch_fingerprint(&plan.id))).await;
+    let is_source = |error: &Error| plan.sources.iter().any(|(name, _)| *name == error.ledger);
+    let is_hidden = stored.iter().any(|stored| stored.as_ref().is_err_and(is_source));
     let stored: Vec<Vec<u8>> = stored.into_iter().flatten().flatten().collect();
     if stored.iter().any(|stored| *stored != plan.sources[0].1.fingerprint) {
         return Err(used_id(plan));
     }
-    Ok(!stored.is_empty())
+    Ok(Some(!stored.is_empty()).filter(|is_stored| *is_stored || !is_hidden))
 }
 
 /// An id that any ledger has for something else is a fault of the file. So is any used id in a file
@@ -117,8 +124,9 @@ fn used_id(plan: &Plan) -> RequestError {
 
 fn refusal(plan: &Plan, repeat: &Repeat) -> RequestError {
     RequestError::IdConflict(format!(
-        "{} of these {} rows repeat payments of the batch {} from {}, so nothing was done. To pay them all again, give \
-         --allow-repeat. To finish that batch, use its id; to correct it, send only its retry file",
+        "{} of these {} rows repeat payments of the batch {} from {}, which has made them or has yet to, so \
+         nothing was done. To finish that batch, use its id; to correct it, send only its retry file. To pay \
+         them twice, give --allow-repeat",
         repeat.rows,
         plan.rows(),
         repeat.batch,

@@ -15,7 +15,11 @@ use std::{
 use remit_domain::{AccountId, BatchId, Invalid};
 use serde_json::json;
 
-use self::{plan::Plan, report::Files};
+use self::{
+    plan::Plan,
+    report::Files,
+    summary::{NOT_SENT, UNKNOWN},
+};
 use crate::{arguments::FileFormat, context::Context, exit::Exit};
 
 #[derive(clap::Args)]
@@ -48,10 +52,10 @@ pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit
     context.ledgers()?;
     let options = arguments.format.options(arguments.from, &context.settings);
     let plan = Plan::read(context, &arguments.file, arguments.id, &options)?;
-    let is_resumed = guard::check(context, &plan, &arguments.file, arguments.allow_repeat).await?;
-    let preview = preview(&plan, is_resumed);
+    let sent_before = guard::check(context, &plan, &arguments.file, arguments.allow_repeat).await?;
+    let preview = preview(&plan, sent_before == Some(true));
     if arguments.dry_run {
-        let summary = json!({"dry_run": true, "batch": plan.id, "rows": plan.rows(), "totals_minor": plan.totals, "sent_before": is_resumed});
+        let summary = json!({"dry_run": true, "batch": plan.id, "rows": plan.rows(), "totals_minor": plan.totals, "sent_before": sent_before});
         context.output.one(&summary, format_args!("Dry run: {preview}"))?;
         return Ok(Exit::Done);
     }
@@ -65,7 +69,9 @@ pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit
     }
     let sources = guard::record(context, &plan, arguments.allow_repeat).await?;
     let sent = send::send(context, client, &plan, &sources.recorded).await;
-    let summary = files.write(&plan, &sent.outcomes)?;
+    // An earlier run may have paid a row that this one did not reach.
+    let unreached = if sent_before == Some(false) { NOT_SENT } else { UNKNOWN };
+    let summary = files.write(&plan, &sent.outcomes, unreached)?;
     context.output.one(&summary, &summary)?;
     if summary.has_more_to_send() {
         eprintln!(

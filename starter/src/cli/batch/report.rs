@@ -17,7 +17,7 @@ use super::{
     plan::{Plan, Row},
     retry::{keep_retry, may_be_retried, retry_id},
     send::Outcome,
-    summary::{NOT_SENT, Summary},
+    summary::Summary,
 };
 use crate::totals::Totals;
 
@@ -47,7 +47,13 @@ impl Files {
         Ok(Self { report_path, report, retry })
     }
 
-    pub fn write(self, plan: &Plan, outcomes: &[Outcome]) -> anyhow::Result<Summary> {
+    /// `unreached` is the status of a row of which nothing was learnt.
+    pub fn write(
+        self,
+        plan: &Plan,
+        outcomes: &[Outcome],
+        unreached: &'static str,
+    ) -> anyhow::Result<Summary> {
         let mut report = sheet(
             self.report.as_file(),
             ["line"].iter().chain(&REQUEST_COLUMNS).chain(&["status", "reason"]),
@@ -59,7 +65,7 @@ impl Files {
             let Row { line, request } = row?;
             let status = outcome
                 .status
-                .map_or(if outcome.reason.is_some() { "REFUSED" } else { NOT_SENT }, Into::into);
+                .map_or(if outcome.reason.is_some() { "REFUSED" } else { unreached }, Into::into);
             let reason =
                 outcome.reason.or(outcome.is_from_elsewhere.then_some("sent_elsewhere")).unwrap_or_default();
             *statuses.entry(status).or_default() += 1;

@@ -8,13 +8,13 @@ use std::{
 use remit_domain::{Reason, Request, TransferId};
 use tempfile::NamedTempFile;
 
-use crate::identity::digest_id;
+use crate::{identity::digest_id, output::CONTRADICTED};
 
-/// Not what was stopped on purpose. Nor a hold or a delay: the columns cannot say so, and the row
-/// would be paid at once.
+/// Not what was stopped on purpose, or what a bank paid after all. Nor a hold or a delay: the
+/// columns cannot say so, and the row would be paid at once.
 pub fn may_be_retried(request: &Request, reason: &str) -> bool {
     let was_meant = matches!(reason.parse(), Ok(Reason::Cancelled | Reason::Reversed | Reason::FraudDenied));
-    !was_meant && request.hold().or(request.delay()).is_none()
+    !was_meant && reason != CONTRADICTED && request.hold().or(request.delay()).is_none()
 }
 
 /// A refused id stays refused, so a retry needs a new one. It follows from the old, so that

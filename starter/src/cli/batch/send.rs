@@ -196,6 +196,8 @@ impl Sender<'_> {
                 output::reason_or_step(state),
                 state.status.has_ended() || state.waits_for_a_person(),
             ),
+            // Only a worker that lacks the ledger says this of a row that was seen stored.
+            Err(RequestError::InvalidRequest(_)) if before.reason.is_some() => return,
             Err(refused) => (None, Some(refused.code()), true),
         };
         if *outcome != before {

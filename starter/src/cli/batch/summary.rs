@@ -8,6 +8,7 @@ use serde::Serialize;
 use crate::totals::Totals;
 
 pub const NOT_SENT: &str = "NOT_SENT";
+pub const UNKNOWN: &str = "UNKNOWN";
 
 #[derive(Serialize)]
 pub struct Summary {
@@ -28,7 +29,7 @@ impl Summary {
     }
 
     pub fn has_more_to_send(&self) -> bool {
-        self.statuses.contains_key(NOT_SENT) || self.statuses.contains_key(<&str>::from(Status::Pending))
+        [NOT_SENT, UNKNOWN, Status::Pending.into()].iter().any(|status| self.statuses.contains_key(status))
     }
 }
 
@@ -37,6 +38,11 @@ impl fmt::Display for Summary {
         let counts: Vec<String> =
             self.statuses.iter().map(|(status, count)| format!("{count} {status}")).collect();
         write!(f, "Batch {}: {}. Paid: {}.", self.batch, counts.join(", "), self.paid_minor)?;
+        if self.statuses.contains_key(UNKNOWN) {
+            f.write_str(
+                "\nThe UNKNOWN rows were not reached this time, and an earlier run may have paid them.",
+            )?;
+        }
         if self.sent_elsewhere > 0 {
             write!(
                 f,

@@ -94,21 +94,26 @@ impl Polling {
             return Ok(());
         };
         let mut worker = Worker::new(&self.runtime, client.clone(), self.options(retire.clone())?)?;
-        let shut_down = worker.shutdown_handle();
+        let (shut_down, key) = (worker.shutdown_handle(), worker.worker_instance_key());
+        let registry = client.connection().workers();
         self.client.send_replace(Some(client));
         tracing::info!(task_queue = self.temporal.task_queue, namespace = self.temporal.namespace, "polling");
         let mut running = std::pin::pin!(worker.run());
-        tokio::select! {
+        let ended = tokio::select! {
             ended = &mut running => {
                 self.client.send_replace(None);
                 shut_down();
-                Ok(ended?)
+                ended
             }
             () = retire.cancelled() => {
                 shut_down();
-                Ok(running.await?)
+                running.await
             }
-        }
+        };
+        // The SDK leaves this out, and each worker that it forgets keeps a thread and a connection.
+        let unregistered = registry.finalize_unregister(key);
+        ended?;
+        unregistered.map(drop)
     }
 
     fn options(&self, retire: CancellationToken) -> anyhow::Result<WorkerOptions> {

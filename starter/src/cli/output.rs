@@ -38,7 +38,7 @@ impl Output {
         } else if !rows.is_empty() {
             let mut table = TabWriter::new(&mut text);
             for row in header.map(String::from).into_iter().chain(rows.iter().map(cells)) {
-                writeln!(table, "{}", row.trim_end())?;
+                writeln!(table, "{row}")?;
             }
             table.flush()?;
         }

@@ -41,6 +41,13 @@ pub enum Action {
     Acknowledge,
 }
 
+impl Action {
+    /// Whether it has taken effect, by anybody's decision.
+    pub fn is_among(&self, decisions: &[Decided]) -> bool {
+        decisions.iter().any(|decided| decided.decision.action == *self)
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

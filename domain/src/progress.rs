@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
 
-use crate::{Action, Controls, Gate, Reason, Request, Sending, Time};
+use crate::{Controls, Gate, Reason, Request, Sending, Time};
 
 /// What the first writer put in a debit or a slot. It never changes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr)]
@@ -146,10 +146,6 @@ impl Progress {
 
     pub fn is_contradicted(&self) -> bool {
         self.controls.payout.as_ref().is_some_and(|payout| payout.contradicted)
-    }
-
-    pub fn is_acknowledged(&self) -> bool {
-        self.controls.decisions.iter().any(|decided| decided.decision.action == Action::Acknowledge)
     }
 
     /// When the credit or the take-back must have happened.

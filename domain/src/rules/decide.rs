@@ -18,7 +18,7 @@ impl Transfer {
 
     fn apply(&mut self, decision: &Decision, policy: &ReviewPolicy, now: Time) -> Result<(), Refusal> {
         let before = self.progress.clone();
-        let is_repeat = before.controls.decisions.iter().any(|d| d.decision.action == decision.action);
+        let is_repeat = decision.action.is_among(&before.controls.decisions);
         match &decision.action {
             Action::Expire => {}
             Action::Retry => return self.retry(decision, now),

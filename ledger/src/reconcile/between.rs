@@ -9,7 +9,7 @@
 use std::{collections::BTreeMap, pin::pin};
 
 use futures::{StreamExt, TryStreamExt};
-use remit_domain::{Answer, Currency, Time, Transfer, TransferId};
+use remit_domain::{Action, Answer, Currency, Time, Transfer, TransferId};
 use sqlx::PgConnection;
 
 use super::{Audit, BreakKind, Summary};
@@ -203,7 +203,7 @@ fn find_break(
     earlier.chain(current).find_map(|(attempt, was_applied)| match after.iter().find(|slot| slot.attempt == attempt) {
         Some(slot) if (slot.answer == Answer::Applied) == was_applied => None,
         Some(slot) => Some((BreakKind::LegsDiffer, format!("{}, but its row is {}", describe(slot), progress.status()))),
-        None if progress.is_acknowledged() => None,
+        None if Action::Acknowledge.is_among(&progress.controls.decisions) => None,
         None => {
             let detail = format!("{request} is {} but {target} has no record of it; was {target} restored from an older backup?", progress.status());
             Some((BreakKind::CreditMissing, detail))

@@ -120,8 +120,7 @@ async fn through_ledger(context: &Context, request: &Request, decision: &Decisio
 
 async fn through_temporal(context: &Context, run: &Run, decision: &Decision) -> anyhow::Result<State> {
     let was_running = run.signal(decision).await?;
-    let is_stored =
-        |state: &State| state.decisions.iter().any(|decided| decided.decision.action == decision.action);
+    let is_stored = |state: &State| decision.action.is_among(&state.decisions);
     match run.wait(|state| is_stored(state) && is_settled(state, decision)).await {
         Ok(Some(state)) if was_running || state.status.has_ended() => Ok(state),
         Ok(None) if was_running => {

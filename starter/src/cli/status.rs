@@ -96,8 +96,7 @@ fn timeline(state: &State) -> Vec<(Time, String)> {
 
 fn next_action(state: &State) -> String {
     let id = locate::full_name(&state.request);
-    let is_acknowledged =
-        state.decisions.iter().any(|decided| decided.decision.action == Action::Acknowledge);
+    let is_acknowledged = Action::Acknowledge.is_among(&state.decisions);
     let is_payout = state.executed_steps.contains(&Step::SendPayout);
     match (state.review.as_ref().map(|review| review.reason), state.status, state.current_step) {
         _ if state.contradicted && !is_acknowledged => format!(

@@ -91,7 +91,7 @@ impl Ledger {
         &self,
         ids: &[TransferId],
         needs_account: impl Fn(&Transfer) -> bool,
-        mut apply: impl FnMut(&mut Transfer, &mut Books, Time) -> Result<T, Cause>,
+        apply: impl Fn(&mut Transfer, &mut Books, Time) -> Result<T, Cause>,
     ) -> Result<Vec<(Transfer, T)>, Error> {
         let (rows, befores, results) = self
             .transact(async |tx| {

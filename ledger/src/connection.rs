@@ -1,11 +1,14 @@
-//! A ledger's connections and transactions.
+//! Running work on a ledger's connections.
 //!
-//! A connection goes back to the pool only after a commit has been answered. After any error,
-//! timeout or cancellation it is dropped, so none is left inside a transaction, on a demoted
-//! primary or on a silent one. Nothing is set for a session, so a pooler may share them.
+//! A connection goes back to the pool only after the server has answered and no transaction is
+//! open. After any other error, timeout or cancellation it is dropped, so none is left inside a
+//! transaction, on a demoted primary or on a silent one. Nothing is set for a session, so a pooler
+//! may share them.
+//!
+//! Work first waits only briefly for a lock. If that is not enough it is done again with a long
+//! wait, on a small share of the pool, so one locked account cannot take every connection.
 
 use std::{
-    str::FromStr,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -13,27 +16,31 @@ use std::{
     time::Duration,
 };
 
-use deadpool::managed::{Manager, Metrics, Object, Pool, PoolError, RecycleError, RecycleResult};
 use remit_domain::{LedgerName, Policy, Time};
 use secrecy::{ExposeSecret, SecretString};
-use sqlx::{ConnectOptions, Connection, PgConnection, Row, postgres::PgConnectOptions};
-use tokio::{sync::Semaphore, time::timeout};
+use sqlx::{AssertSqlSafe, PgConnection, Row};
+use tokio::{
+    sync::{Mutex, Semaphore},
+    time::timeout,
+};
 
-use crate::{Cause, Change, Error, schema};
+use crate::{Cause, Change, Error, Misconfiguration, pool::Pool, url::Server};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-const POOL_WAIT_MAX: Duration = Duration::from_secs(3);
+const SHORT_LOCK_WAIT: Duration = Duration::from_millis(100);
+const LONG_LOCK_WAIT: Duration = Duration::from_secs(5);
+/// Whoever waits for a turn at a long wait holds one of the worker's slots.
+const TURN_WAIT_MAX: Duration = Duration::from_secs(2);
 /// Longer than the server's own limits, so that it is reached only when the server is silent.
-const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(15);
-const IDLE_WITHOUT_PING: Duration = Duration::from_secs(1);
+const WORK_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// Makes this transaction's commit wait for the disk, and for the synchronous standby if there is one.
+pub(crate) const DURABLE: &str = "set_config('synchronous_commit',
+    replace(replace(current_setting('synchronous_commit'), 'off', 'on'), 'local', 'on'), true)";
 
 /// Every statement here finds its rows by key. The planner is told so, because a plan cached
 /// while a table was small would go on scanning it as it grows.
-const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT clock_timestamp(),
-    set_config('lock_timeout', '5s', true),
-    set_config('statement_timeout', '10s', true),
+const LIMITS_AND_PLANS: &str = "set_config('statement_timeout', '10s', true),
     set_config('idle_in_transaction_session_timeout', '10s', true),
-    set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true),
     set_config('plan_cache_mode', 'force_generic_plan', true),
     set_config('enable_seqscan', 'off', true),
     set_config('enable_hashjoin', 'off', true),
@@ -57,11 +64,14 @@ pub struct Options {
 pub struct Ledger {
     pub(crate) name: LedgerName,
     pub(crate) options: Options,
-    pool: Pool<Connector>,
+    pub(crate) pool: Pool,
+    /// Checks of health take turns, so they cost one connection at most.
+    pub(crate) health_check: Mutex<()>,
     is_down: AtomicBool,
     /// While the ledger is down one caller tries it and the rest fail at once, so that its outage
     /// does not hold the worker's slots.
     probe: Semaphore,
+    long_lock_waits: Semaphore,
 }
 
 /// An open transaction, and the database's clock at its start.
@@ -72,61 +82,88 @@ pub(crate) struct Tx<'a> {
 
 impl Ledger {
     pub fn new(name: LedgerName, url: &SecretString, options: Options) -> Result<Self, Error> {
-        let url = url.expose_secret();
-        // The parser's own error may quote the URL, and with it the password.
-        let Some(server) = PgConnectOptions::from_str(url).ok().filter(|_| url.starts_with("postgres"))
-        else {
-            let cause =
-                "has a URL that cannot be read; write it as postgres://user:password@host:5432/database";
-            return Err(Error { ledger: name, cause: Cause::Misconfigured(cause.into()) });
-        };
-        // PgBouncer refuses a client that sets extra_float_digits.
-        let server = server.extra_float_digits(None).application_name("remit").disable_statement_logging();
-        let pool = Pool::builder(Connector { name: name.clone(), server })
-            .max_size(options.connections_max)
-            .wait_timeout(Some(POOL_WAIT_MAX))
-            .recycle_timeout(Some(CONNECT_TIMEOUT))
-            .runtime(deadpool::Runtime::Tokio1)
-            .build()
-            .expect("the pool has a runtime");
-        Ok(Self { name, options, pool, is_down: false.into(), probe: Semaphore::new(1) })
+        let server = Server::parse(url.expose_secret())
+            .map_err(|why| Error { ledger: name.clone(), cause: Misconfiguration::Url(why).into() })?;
+        Ok(Self {
+            pool: Pool::new(name.clone(), server, options.connections_max),
+            health_check: Mutex::new(()),
+            is_down: false.into(),
+            probe: Semaphore::new(1),
+            long_lock_waits: Semaphore::new(options.connections_max.div_ceil(4)),
+            name,
+            options,
+        })
     }
 
     pub fn name(&self) -> &LedgerName {
         &self.name
     }
 
-    /// Runs `work` in one durable transaction.
+    /// Runs `work` in one durable transaction. After a short wait for a lock, it is run once more.
     pub(crate) async fn transact<T>(
         &self,
-        work: impl AsyncFnOnce(&mut Tx<'_>) -> Result<T, Cause>,
+        work: impl AsyncFnOnce(&mut Tx<'_>) -> Result<T, Cause> + Clone,
     ) -> Result<T, Error> {
+        self.on_connection(async move |db, lock_wait| {
+            let begin = format!(
+                "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT clock_timestamp(),
+                    set_config('lock_timeout', '{}', true), {DURABLE}, {LIMITS_AND_PLANS}",
+                lock_wait.as_millis()
+            );
+            let now = sqlx::raw_sql(AssertSqlSafe(begin)).fetch_all(&mut *db).await?[0].try_get(0)?;
+            let result = work(&mut Tx { db, now }).await;
+            let end = match result {
+                Ok(_) => "COMMIT",
+                Err(Cause::Locked | Cause::Raced) => "ROLLBACK",
+                Err(_) => return result,
+            };
+            sqlx::raw_sql(end).execute(db).await?;
+            result
+        })
+        .await
+    }
+
+    /// Runs `work` on a pooled connection, and tells it how long it may wait for a lock. If it
+    /// succeeds, or fails as `Locked` or `Raced`, it must leave no transaction open.
+    pub(crate) async fn on_connection<T>(
+        &self,
+        work: impl AsyncFnOnce(&mut PgConnection, Duration) -> Result<T, Cause> + Clone,
+    ) -> Result<T, Error> {
+        let mut result = self.attempt(work.clone(), SHORT_LOCK_WAIT).await;
+        if matches!(result, Err(Cause::Locked))
+            && let Ok(_turn) = timeout(TURN_WAIT_MAX, self.long_lock_waits.acquire()).await
+        {
+            result = self.attempt(work, LONG_LOCK_WAIT).await;
+        }
+        result.map_err(|cause| self.error(cause))
+    }
+
+    async fn attempt<T>(
+        &self,
+        work: impl AsyncFnOnce(&mut PgConnection, Duration) -> Result<T, Cause>,
+        lock_wait: Duration,
+    ) -> Result<T, Cause> {
         let _probe = match self.is_down.load(Relaxed).then(|| self.probe.try_acquire()) {
-            Some(Err(_)) => return Err(self.error(Cause::Unreachable("it is being tried again".into()))),
+            Some(Err(_)) => return Err(Cause::Unreachable("it is being tried again".into())),
             permit => permit,
         };
-        let attempt = async {
-            let mut lease = Lease(Some(self.pool.get().await?));
-            let db = &mut **lease.0.as_mut().expect("the lease was just taken");
-            let now = sqlx::raw_sql(BEGIN).fetch_all(&mut *db).await?[0].try_get(0)?;
-            let result = work(&mut Tx { db, now }).await?;
-            sqlx::raw_sql("COMMIT").execute(db).await?;
-            lease.0.take();
-            Ok(result)
-        };
-        let result =
-            timeout(TRANSACTION_TIMEOUT, attempt).await.unwrap_or(Err(Cause::Silent(TRANSACTION_TIMEOUT)));
+        // A pool with no connection to spare says nothing of the server, either way.
+        let mut lease = self.pool.lease().await.inspect_err(|cause| {
+            self.is_down.fetch_or(cause.is_outage(), Relaxed);
+        })?;
+        let result = timeout(WORK_TIMEOUT, work(lease.db(), lock_wait))
+            .await
+            .unwrap_or(Err(Cause::Silent(WORK_TIMEOUT)));
+        if matches!(result, Ok(_) | Err(Cause::Locked | Cause::Raced)) {
+            lease.give_back();
+        }
         self.is_down.store(result.as_ref().is_err_and(Cause::is_outage), Relaxed);
-        result.map_err(|cause| self.error(cause))
+        result
     }
 
     /// A checked connection outside the pool, for long reads.
     pub(crate) async fn connect(&self) -> Result<PgConnection, Cause> {
-        self.pool.manager().create().await
-    }
-
-    pub(crate) async fn connect_unchecked(&self) -> Result<PgConnection, Cause> {
-        within_connect_timeout(self.pool.manager().open()).await
+        self.pool.connect().await
     }
 
     pub(crate) fn error(&self, cause: impl Into<Cause>) -> Error {
@@ -153,59 +190,5 @@ impl Tx<'_> {
     pub async fn plan_for_values(&mut self) -> Result<(), Cause> {
         sqlx::raw_sql("SET LOCAL plan_cache_mode = force_custom_plan").execute(&mut *self.db).await?;
         Ok(())
-    }
-}
-
-/// Takes its connection out of the pool for good, unless it is emptied first.
-struct Lease(Option<Object<Connector>>);
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        drop(self.0.take().map(Object::take));
-    }
-}
-
-struct Connector {
-    name: LedgerName,
-    server: PgConnectOptions,
-}
-
-impl Connector {
-    async fn open(&self) -> Result<PgConnection, Cause> {
-        Ok(self.server.connect().await?)
-    }
-}
-
-impl Manager for Connector {
-    type Type = PgConnection;
-    type Error = Cause;
-
-    async fn create(&self) -> Result<PgConnection, Cause> {
-        within_connect_timeout(async {
-            let mut db = self.open().await?;
-            schema::verify(&mut db, &self.name).await?;
-            Ok(db)
-        })
-        .await
-    }
-
-    async fn recycle(&self, db: &mut PgConnection, metrics: &Metrics) -> RecycleResult<Cause> {
-        if metrics.last_used() > IDLE_WITHOUT_PING {
-            db.ping().await.map_err(|error| RecycleError::Backend(error.into()))?;
-        }
-        Ok(())
-    }
-}
-
-async fn within_connect_timeout<T>(connecting: impl Future<Output = Result<T, Cause>>) -> Result<T, Cause> {
-    timeout(CONNECT_TIMEOUT, connecting).await.unwrap_or(Err(Cause::Silent(CONNECT_TIMEOUT)))
-}
-
-impl From<PoolError<Cause>> for Cause {
-    fn from(error: PoolError<Cause>) -> Self {
-        match error {
-            PoolError::Backend(cause) => cause,
-            _ => Self::Silent(POOL_WAIT_MAX),
-        }
     }
 }

@@ -17,25 +17,61 @@ pub enum Cause {
     Unreachable(String),
     #[error("did not answer within {0:?}")]
     Silent(Duration),
-    /// The database is up but cannot do this now: a lock, a read-only session, a full disk.
+    #[error("has lost its synchronous standby, so no commit can end")]
+    StandbyLost,
+    #[error("is read-only")]
+    ReadOnly,
+    /// The database is up but cannot do this now: every connection is in use, or the disk is full.
     #[error("is busy: {0}")]
     Busy(String),
+    /// Another transaction holds a row or a table that this one needs. Nothing was written.
+    #[error("is busy: another transaction holds a lock")]
+    Locked,
     /// Trying the same rows again will fail again, until somebody mends the database.
     #[error("refused a statement: {0}")]
     Fault(String),
     #[error("is not in the settings; set REMIT_LEDGER_{0} to its postgres:// URL")]
     Unknown(String),
-    #[error("{0}")]
-    Misconfigured(String),
+    #[error(transparent)]
+    Misconfigured(#[from] Misconfiguration),
     /// Another transaction wrote one of our keys first. The work is done again and sees it.
     #[error("lost a race for a key")]
     Raced,
 }
 
+/// Why this program must not use a database.
+#[derive(Debug, thiserror::Error)]
+pub enum Misconfiguration {
+    #[error("has a URL that cannot be read: {0}")]
+    Url(String),
+    #[error(
+        "is behind a pooler that loses prepared statements ({0}); in PgBouncer 1.21 or later, set \
+         max_prepared_statements = 200"
+    )]
+    Pooler(String),
+    #[error(
+        "has the encoding {0}, which cannot hold every name; stop the workers, copy it with `createdb \
+         --encoding=UTF8 --locale=C --template=template0 NEW` and `pg_dump --encoding=UTF8 OLD | psql NEW`, \
+         and point its URL at the copy"
+    )]
+    Encoding(String),
+    #[error("points at the database of ledger {}; correct its URL", .0.escape_debug())]
+    OtherLedger(String),
+    #[error("has no Remit schema; run `remit migrate`")]
+    NoSchema,
+    #[error("has schema {found}, older than {known}; run `remit migrate`")]
+    OldSchema { found: i64, known: i64 },
+    #[error(
+        "has schema {found}, newer than this program knows ({known}), and needs one that knows \
+         {served_from}; install the release that ran `remit migrate`"
+    )]
+    NewSchema { found: i64, known: i64, served_from: i64 },
+}
+
 impl Cause {
-    /// Whether the database as a whole is out of reach.
+    /// Whether the database as a whole is out of use.
     pub fn is_outage(&self) -> bool {
-        matches!(self, Self::Unreachable(_) | Self::Silent(_))
+        matches!(self, Self::Unreachable(_) | Self::Silent(_) | Self::StandbyLost)
     }
 }
 
@@ -53,10 +89,9 @@ impl From<sqlx::Error> for Cause {
             matches!(database.constraint(), Some("transfers_pkey" | "slots_pkey" | "fundings_pkey"));
         match (&*code, code.get(..2).unwrap_or_default()) {
             ("23505", _) if is_first_answer => Self::Raced,
-            ("42P05" | "26000", _) => Self::Misconfigured(format!(
-                "is behind a pooler that loses prepared statements ({message}); in PgBouncer 1.21 or \
-                 later, set max_prepared_statements = 200"
-            )),
+            ("42P05" | "26000", _) => Misconfiguration::Pooler(message).into(),
+            ("55P03" | "40P01", _) => Self::Locked,
+            ("25006", _) => Self::ReadOnly,
             ("57014", _) | (_, "25" | "40" | "53" | "55") => Self::Busy(message),
             (_, "08" | "28" | "3D" | "57" | "58") => Self::Unreachable(message),
             _ => Self::Fault(message),

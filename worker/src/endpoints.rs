@@ -86,7 +86,7 @@ async fn readiness(State(endpoints): State<Arc<Endpoints>>) -> (StatusCode, Stri
     let ledgers = endpoints.ledgers.iter().map(|ledger| async {
         (
             format!("ledger {}", ledger.name()),
-            matches!(timeout(PROBE_TIMEOUT, ledger.daily_run()).await, Ok(Ok(_))),
+            matches!(timeout(PROBE_TIMEOUT, ledger.health()).await, Ok(Ok(_))),
         )
     });
     let (temporal, mut parts) = tokio::join!(temporal, join_all(ledgers));

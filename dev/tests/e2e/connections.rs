@@ -115,11 +115,15 @@ async fn a_ledger_is_reached_over_tls_and_its_certificate_is_checked() {
         format!("{}?sslmode=verify-full&sslrootcert={trusted}.crt", server.url(&world.database("beta")))
     };
     let (right, wrong) = (url("server"), url("stranger"));
-    world.set_url("beta", right);
+    world.set_url("beta", right.clone());
     world.start_worker("").await;
     world.expect(0, SEND).await;
-    world.set_url("beta", wrong);
-    world.complains(1, "account show beta:bob", "certificate").await;
+    for mode in ["verify-full", "verify-ca", "require"] {
+        world.set_url("beta", right.replace("verify-full", mode));
+        world.expect(0, "account show beta:bob").await;
+        world.set_url("beta", wrong.replace("verify-full", mode));
+        world.complains(1, "account show beta:bob", "certificate").await;
+    }
 }
 
 async fn pgbouncer(world: &mut World<'_>, prepared_statements: u32) -> Process {

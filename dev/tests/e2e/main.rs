@@ -5,6 +5,7 @@ mod batch_files;
 mod batch_workflow;
 mod cancel;
 mod connections;
+mod databases;
 mod events;
 mod fraud;
 mod gates;

@@ -63,6 +63,7 @@ async fn it_outlives_temporal_and_a_ledger_being_down_at_start_and_later() {
 async fn it_refuses_the_wrong_schema_and_a_swapped_or_doubled_url() {
     let mut world = World::idle().await;
     world.sql("beta", "UPDATE remit.migrations SET version = version + 1000").await;
+    world.sql("beta", "UPDATE remit.ledger SET served_from = 1000").await;
     world.refuses_worker("newer than this program knows").await;
     world.complains(2, "migrate", "newer than this program knows").await;
     world.sql("beta", "UPDATE remit.migrations SET version = version - 2000").await;
@@ -87,19 +88,23 @@ async fn a_ledger_shares_a_database_with_other_tables_and_migrations() {
 #[tokio::test]
 async fn its_commits_are_durable_where_the_database_defaults_to_lazy_ones() {
     let mut world = World::idle().await;
-    for ledger in ["alpha", "beta"] {
+    for (ledger, lazy) in [("alpha", "off"), ("beta", "local")] {
         let durable =
             "ALTER TABLE remit.journal ADD CHECK (current_setting('synchronous_commit') = 'on') NOT VALID";
         world
             .sql(
                 ledger,
-                &format!("ALTER DATABASE {} SET synchronous_commit = off; {durable}", world.database(ledger)),
+                &format!(
+                    "ALTER DATABASE {} SET synchronous_commit = {lazy}; {durable}",
+                    world.database(ledger)
+                ),
             )
             .await;
     }
     world.start_worker("").await;
     world.expect(0, SEND).await;
-    assert!(world.worker.as_ref().unwrap().logged().contains("synchronous_commit is off"));
+    let log = world.worker.as_ref().unwrap().logged();
+    assert!(log.contains("synchronous_commit is off") && log.contains("synchronous_commit is local"));
 }
 
 #[tokio::test]
@@ -110,9 +115,12 @@ async fn it_leaves_a_primary_that_has_become_read_only() {
     };
     let (on, off) = (read_only("on"), read_only("off"));
     world.sql("alpha", &on).await;
-    world.start_worker("").await;
+    let worker = world.worker.insert(world.site.spawn_worker().unwrap());
+    let unready = Some((503, "ledger alpha: up\nledger beta: down\ntemporal: up\n".into()));
+    until("it to say which", async || worker.get("readyz").await.ok() == unready).await;
     world.expect(0, &format!("{SEND} --no-wait")).await;
-    until("a refused credit", async || world.worker.as_ref().unwrap().logged().contains("read-only")).await;
+    let is_refused = |line: &str| line.contains("read-only") && line.contains("Credit");
+    until("a refused credit", async || world.worker.as_ref().unwrap().logged().lines().any(is_refused)).await;
     // Sessions that are open stay read-only, so only new connections can succeed.
     world.sql("alpha", &off).await;
     world.await_status("t1", "COMPLETED").await;

@@ -119,7 +119,7 @@ impl State {
             (_, Step::Hold) => format!("The {amount} has left {source} and is held until it is captured."),
             (_, Step::Delay) => format!("The {amount} has left {source} and waits for its delay to end."),
             (_, Step::FencePayout) => {
-                format!("The {amount} is with the bank, which has not said whether it paid {target}.")
+                format!("The {amount} has left {source}. No bank has said yet whether it paid {target}.")
             }
             (_, Step::TakeBack) => format!("The {amount} is being taken back from {target}."),
             (_, Step::Fence) => format!(

@@ -20,6 +20,10 @@ pub struct Funding {
 }
 
 impl Ledger {
+    pub async fn funding(&self, id: &TransferId) -> Result<Option<Funding>, Error> {
+        self.transact(async |tx| Ok(read(tx, vec![id]).await?.remove(id))).await
+    }
+
     /// Funds each account, once for each id. Answers whether that happened now or had before.
     pub async fn fund(
         &self,

@@ -1,5 +1,7 @@
 //! `remit status` and `remit list`
 
+use remit_dev::proxy::Fault;
+
 use crate::world::{SEND, World};
 
 #[tokio::test]
@@ -57,4 +59,30 @@ async fn list_filters_and_pages_across_ledgers() {
     assert_eq!(ids("--batch b1 --since 1h").await, all[3..]);
     assert!(ids("--older-than 1h").await.is_empty());
     world.complains(0, "list --limit 1", "--after alpha:held").await;
+}
+
+#[tokio::test]
+async fn a_name_is_never_guessed_or_misread() {
+    let mut world = World::idle().await;
+    let beta = world.proxy("beta").await;
+    world.start_worker("[rails.napas]\ntask_queue = 'bank'").await;
+    world.expect(0, "account fund alpha:alice 1 --id f1").await;
+    world.complains(2, "status f1", "a funding of alpha:alice with 1.00 USD").await;
+    world.write("pay.csv", "from,to,amount,currency\nalpha:alice,beta:bob,1,USD\n").unwrap();
+    world.expect(0, "batch pay.csv --id jan --yes").await;
+    world.complains(2, "status jan", "remit list --batch jan").await;
+    world.complains(2, "transfer napas:1 beta:bob 1 USD", "can only be paid").await;
+    world.complains(2, "account statement alpha:alice --since 1h --until 2h", "is empty").await;
+    world.complains(2, "status t1 --\u{9b}2J\u{202e}", "\\u{202e}").await;
+
+    world.expect(4, &format!("{SEND} --hold 1h")).await;
+    beta.set(Fault::Down);
+    world.complains(1, "capture t1", "name it as alpha:t1").await;
+    beta.set(Fault::None);
+    assert_eq!(world.json(0, "status t1").await["current_step"], "hold");
+
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let exit = world.cli("status t2").stderr(writer).status().await.unwrap();
+    assert_eq!(exit.code(), Some(2));
 }

@@ -79,8 +79,10 @@ async fn a_changed_field_is_a_conflict_while_running_and_after() {
             "target_account_id",
         )
         .await;
-    world.complains(5, "transfer beta:bob alpha:alice 30.00 USD --id t1", "source_account_id").await;
-    assert_eq!(ending(&world.json(0, "status t1").await), "COMPLETED");
+    // An id belongs to its ledger, so beta's use of it changes nothing for alpha.
+    world.expect(3, "transfer beta:bob alpha:alice 31.00 USD --id t1").await;
+    assert_eq!(ending(&world.json(0, &format!("{SEND} --hold 1h")).await), "COMPLETED");
+    world.complains(2, "status t1", "alpha:t1 or beta:t1").await;
     world.ends_with(70, 30).await;
 }
 

@@ -1,0 +1,132 @@
+//! `remit account`
+
+mod import;
+mod statement;
+
+use remit_domain::{AccountId, AccountStatus, Currency, Money, TransferId};
+use remit_service::{AccountDetails, new_id};
+
+use crate::{arguments::Signature, context::Context, exit::Exit, output};
+
+const PAGE_ROWS: u32 = 5000;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Open an account. Opening it again changes nothing
+    Open {
+        /// As ledger:account
+        account: AccountId,
+        /// The one currency that it holds, such as USD
+        #[arg(long, value_name = "CODE")]
+        currency: Currency,
+    },
+    /// Add money from outside
+    #[command(allow_negative_numbers = true)]
+    Fund {
+        account: AccountId,
+        /// In major units, such as 100.00
+        amount: String,
+        /// Sending one id again never funds again [default: a new one, printed first]
+        #[arg(long)]
+        id: Option<TransferId>,
+    },
+    /// Show what an account can spend and what it has in flight
+    Show { account: AccountId },
+    /// List the accounts of every ledger
+    List,
+    /// Refuse debits and credits. Refunds still land
+    Freeze(StatusChange),
+    /// Undo a freeze
+    Unfreeze(StatusChange),
+    /// Close an empty account for good
+    Close(StatusChange),
+    /// Show an account's entries, with their running balance
+    Statement(statement::Arguments),
+    /// Open and fund accounts from a file with the columns account, currency and balance
+    Import(import::Arguments),
+}
+
+#[derive(clap::Args)]
+pub struct StatusChange {
+    account: AccountId,
+    #[command(flatten)]
+    signature: Signature,
+}
+
+pub async fn run(context: &Context, command: Command) -> anyhow::Result<Exit> {
+    let Context { service, caller, .. } = context;
+    let account = match command {
+        Command::Open { account, currency } => service.open_account(caller, &account, currency).await?,
+        Command::Fund { account, amount, id } => fund(context, account, &amount, id).await?,
+        Command::Show { account } => service.account(caller, &account).await?,
+        Command::Freeze(change) => set_status(context, change, AccountStatus::Frozen).await?,
+        Command::Unfreeze(change) => set_status(context, change, AccountStatus::Open).await?,
+        Command::Close(change) => set_status(context, change, AccountStatus::Closed).await?,
+        Command::List => return list(context).await,
+        Command::Statement(arguments) => return statement::run(context, arguments).await,
+        Command::Import(arguments) => return import::run(context, arguments).await,
+    };
+    show(context, &account)
+}
+
+async fn fund(
+    context: &Context,
+    account: AccountId,
+    amount: &str,
+    id: Option<TransferId>,
+) -> anyhow::Result<AccountDetails> {
+    let amount =
+        Money::parse(amount, context.service.account(&context.caller, &account).await?.view.currency)?;
+    let id = id.unwrap_or_else(|| {
+        let id = new_id();
+        say!("Funding {id}. If this is interrupted, add --id {id} to send it again safely.");
+        id
+    });
+    let funded = context.service.fund(&context.caller, &account, id, amount.minor()).await?;
+    if !funded.is_new {
+        say!("That funding had been made already.");
+    }
+    Ok(funded.account)
+}
+
+async fn set_status(
+    context: &Context,
+    change: StatusChange,
+    status: AccountStatus,
+) -> anyhow::Result<AccountDetails> {
+    let StatusChange { account, signature } = change;
+    Ok(context.service.set_account_status(&signature.caller(), &account, status, &signature.why()).await?)
+}
+
+fn show(context: &Context, details: &AccountDetails) -> anyhow::Result<Exit> {
+    let (view, account) = (&details.view, &details.view.account);
+    let money = |minor: i64| format!("{} {}", view.currency.format_minor(minor), view.currency);
+    let (available, in_flight) = (money(view.balance_minor), money(view.in_flight_minor));
+    let mut text = format!("{account} is {}: {available} available, {in_flight} in flight", view.status);
+    for decision in &details.decisions {
+        text += format!(
+            "\n{}  {}, by {}: {}",
+            output::time(decision.at),
+            decision.status,
+            decision.by,
+            decision.why
+        )
+        .trim_end_matches(": ");
+    }
+    context.output.one(details, text)?;
+    Ok(Exit::DONE)
+}
+
+async fn list(context: &Context) -> anyhow::Result<Exit> {
+    let (mut after, mut header) = (None, Some("ACCOUNT\tSTATUS\tCURRENCY\tAVAILABLE\tIN FLIGHT"));
+    loop {
+        let page = context.service.accounts(&context.caller, after.as_ref(), PAGE_ROWS).await?;
+        context.output.table(header.take(), &page.data, |view| {
+            let [available, in_flight] =
+                [view.balance_minor, view.in_flight_minor].map(|minor| view.currency.format_minor(minor));
+            format!("{}\t{}\t{}\t{available}\t{in_flight}", view.account, view.status, view.currency)
+        })?;
+        let Some(next) = page.next else { return Ok(Exit::DONE) };
+        after = Some(next);
+    }
+}

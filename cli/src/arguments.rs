@@ -1,0 +1,105 @@
+//! The arguments that several commands share.
+
+use std::time::Duration;
+
+use chrono::{NaiveDate, NaiveTime, Utc};
+use remit_domain::{AccountId, Currency, LedgerName, Note, Time, WAIT_SECONDS_MAX};
+use remit_files::{ColumnName, DecimalMark};
+use remit_service::Caller;
+use remit_settings::Settings;
+
+/// Who decides, and why. Both are stored with the decision.
+#[derive(clap::Args)]
+pub struct Signature {
+    /// Who decides [default: your login name]
+    #[arg(long, env = "REMIT_OPERATOR", value_name = "NAME")]
+    by: Option<String>,
+    /// Why
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+}
+
+impl Signature {
+    pub fn caller(&self) -> Caller {
+        self.by.clone().map_or_else(operator, Caller::claimed)
+    }
+
+    pub fn why(&self) -> Note {
+        self.reason.clone().unwrap_or_default().into()
+    }
+}
+
+pub fn operator() -> Caller {
+    let name = std::env::var("REMIT_OPERATOR").or_else(|_| whoami::username());
+    Caller::claimed(name.unwrap_or_else(|_| "unknown".into()))
+}
+
+/// What a file leaves out or leaves open.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reading the file")]
+pub struct FileFormat {
+    /// The currency of rows that name none
+    #[arg(long, value_name = "CODE")]
+    currency: Option<Currency>,
+    /// The ledger or rail of accounts that have no prefix
+    #[arg(long, value_name = "NAME")]
+    ledger: Option<LedgerName>,
+    /// The header of a field's column, such as amount="Số tiền". With no header the field is not read
+    #[arg(long = "column", value_name = "FIELD=HEADER")]
+    columns: Vec<ColumnName>,
+    /// How amounts are written: point (1,234.50) or comma (1.234,50)
+    #[arg(long, value_name = "MARK")]
+    decimal_mark: Option<DecimalMark>,
+    /// The encoding of a text file that is not Unicode, such as windows-1252
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// The sheet to read, in a workbook with several
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
+    /// Accept accounts stored as numbers, which cannot keep leading zeros
+    #[arg(long)]
+    numeric_accounts: bool,
+}
+
+impl FileFormat {
+    pub fn options(self, from: Option<AccountId>, settings: &Settings) -> remit_files::Options {
+        let Self { currency, ledger, columns, decimal_mark, encoding, sheet, numeric_accounts } = self;
+        // With one ledger and no rail, an account with no prefix can be in only one place.
+        let is_alone = settings.ledgers.len() == 1 && settings.policy.rails.is_empty();
+        let ledger = ledger.or_else(|| settings.ledgers.keys().next().filter(|_| is_alone).cloned());
+        remit_files::Options {
+            columns,
+            from,
+            currency,
+            ledger,
+            decimal_mark,
+            encoding,
+            sheet,
+            numeric_accounts,
+        }
+    }
+}
+
+pub fn wait(text: &str) -> Result<Duration, String> {
+    let wait =
+        humantime::parse_duration(text).map_err(|error| format!("{error}; write it like 30s, 15m or 2h"))?;
+    if wait.as_secs() > WAIT_SECONDS_MAX.into() { Err("the most is 366 days".into()) } else { Ok(wait) }
+}
+
+pub fn seconds(text: &str) -> Result<u32, String> {
+    match wait(text)? {
+        wait if wait.subsec_nanos() > 0 => Err("give whole seconds".into()),
+        wait => Ok(wait.as_secs().try_into().expect("a wait is bounded")),
+    }
+}
+
+/// A date (midnight UTC), an RFC 3339 time, or a span before now.
+pub fn time(text: &str) -> Result<Time, String> {
+    let midnight = |date: NaiveDate| date.and_time(NaiveTime::MIN).and_utc();
+    let ago = || {
+        Utc::now().checked_sub_signed(chrono::Duration::from_std(humantime::parse_duration(text).ok()?).ok()?)
+    };
+    let time = text.parse().ok().or_else(|| text.parse().ok().map(midnight)).or_else(ago);
+    time.map(|time: Time| time.max(Time::UNIX_EPOCH))
+        .ok_or_else(|| "write it like 2027-01-31, 2027-01-31T09:00:00Z, or 24h for that long ago".into())
+}

@@ -1,0 +1,114 @@
+//! Opening, funding, reading, freezing and closing accounts.
+
+use remit_domain::{AccountId, AccountStatus, Currency, Money, Note, TransferId};
+use remit_ledger::{AccountDecision, AccountView, Funding};
+use serde::Serialize;
+
+use crate::{Caller, Cursor, Error, Page, Permission, Result, Service, page};
+
+#[derive(Debug, Clone, Serialize)]
+pub struct AccountDetails {
+    #[serde(flatten)]
+    pub view: AccountView,
+    pub decisions: Vec<AccountDecision>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(transparent)]
+pub struct Funded {
+    pub account: AccountDetails,
+    /// False if this id had been used for the same funding before.
+    #[serde(skip)]
+    pub is_new: bool,
+}
+
+impl Service {
+    /// Opening it again changes nothing.
+    pub async fn open_account(
+        &self,
+        caller: &Caller,
+        id: &AccountId,
+        currency: Currency,
+    ) -> Result<AccountDetails> {
+        caller.require(Permission::Send)?;
+        let opened = self.ledger_of(id)?.open_account(id, currency).await?;
+        self.after_change(id, opened.map_err(Into::into)).await
+    }
+
+    pub async fn account(&self, caller: &Caller, id: &AccountId) -> Result<AccountDetails> {
+        caller.require(Permission::Read)?;
+        self.details(id).await
+    }
+
+    /// The accounts of every ledger, in order of ledger and name.
+    pub async fn accounts(
+        &self,
+        caller: &Caller,
+        after: Option<&Cursor>,
+        limit: u32,
+    ) -> Result<Page<AccountView>> {
+        caller.require(Permission::Read)?;
+        let after: Option<AccountId> = page::place(after, limit)?;
+        let (first, mut rows) = (after.as_ref().map(AccountId::ledger), Vec::new());
+        for ledger in self.ledgers()?.iter() {
+            let wanted = limit + 1 - rows.len() as u32;
+            if wanted > 0 && Some(ledger.name()) >= first.as_ref() {
+                let after = after.as_ref().filter(|after| after.is_in(ledger.name()));
+                rows.extend(ledger.accounts(after, wanted).await?);
+            }
+        }
+        Ok(Page::of(rows, limit, |view| view.account.clone()))
+    }
+
+    /// Adds money from outside, once for each id.
+    pub async fn fund(
+        &self,
+        caller: &Caller,
+        account: &AccountId,
+        id: TransferId,
+        amount_minor: i64,
+    ) -> Result<Funded> {
+        caller.require(Permission::Fund)?;
+        let amount = Money::new(amount_minor, self.view(account).await?.currency)?;
+        let funding = [Funding { id, account: account.clone(), amount }];
+        let funded = self.ledger_of(account)?.fund(&funding, &caller.name).await?.remove(0);
+        let is_new = funded == Ok(true);
+        Ok(Funded {
+            account: self.after_change(account, funded.map(drop).map_err(Into::into)).await?,
+            is_new,
+        })
+    }
+
+    /// Freezes, unfreezes or closes.
+    pub async fn set_account_status(
+        &self,
+        caller: &Caller,
+        id: &AccountId,
+        status: AccountStatus,
+        why: &Note,
+    ) -> Result<AccountDetails> {
+        caller.require(Permission::Operate)?;
+        let changed = self.ledger_of(id)?.set_account_status(id, status, &caller.name, why).await?;
+        self.after_change(id, changed.map_err(Into::into)).await
+    }
+
+    pub(crate) async fn view(&self, id: &AccountId) -> Result<AccountView> {
+        self.ledger_of(id)?.account(id).await?.ok_or_else(|| Error::NoAccount { account: id.to_string() })
+    }
+
+    async fn details(&self, id: &AccountId) -> Result<AccountDetails> {
+        let view = self.view(id).await?;
+        Ok(AccountDetails { view, decisions: self.ledger_of(id)?.account_decisions(id).await? })
+    }
+
+    /// A refusal by an account that is missing or closed gets that code.
+    async fn after_change(&self, id: &AccountId, changed: Result<()>) -> Result<AccountDetails> {
+        let details = self.details(id).await?;
+        match changed {
+            Err(Error::Invalid(_)) if details.view.status == AccountStatus::Closed => {
+                Err(Error::AccountClosed { account: id.to_string() })
+            }
+            changed => changed.map(|()| details),
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Why an operation was not done: a stable code, with fields.
+
+use std::io;
+
+use remit_domain::{
+    Action, BatchId, Conflict, Invalid, LedgerName, Note, Refusal, RequestError, State, Time,
+};
+use remit_ledger::Cause;
+use serde::Serialize;
+
+use crate::{Permission, full_name};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error("{}", Invalid::new("transfer", .name, "has no row in any ledger"))]
+    NoTransfer { name: String },
+    #[error("{}", Invalid::new("account", .account, "does not exist"))]
+    NoAccount { account: String },
+    #[error("{batch} is the id of a batch, not of a transfer")]
+    IsBatch { batch: BatchId },
+    #[error("{id} is the id of a funding of {account} with {amount}, not of a transfer")]
+    IsFunding { id: String, account: String, amount: String },
+    #[error("{}", Invalid::new("id", .name, format!("matches more than one transfer; give {}", .candidates.join(" or "))))]
+    AmbiguousId { name: String, candidates: Vec<String> },
+    /// A ledger that is down may have the same id.
+    #[error("another ledger may have this id too, so name it as {candidate}: {outage}")]
+    UncertainId { candidate: String, outage: remit_ledger::Error },
+    #[error(
+        "no running workflow can answer for this transfer, and its ledger {ledger} is down or not in the settings"
+    )]
+    NeedsLedger { ledger: LedgerName },
+    #[error("{}", Invalid::new("account", .account, "is closed for good"))]
+    AccountClosed { account: String },
+    #[error("cannot {action} {}: {refusal}", full_name(&.state.request))]
+    Refused { action: Action, refusal: Refusal, state: Box<State> },
+    #[error("{caller} lacks the permission \"{needs}\"")]
+    Forbidden { caller: Note, needs: Permission },
+    #[error("{0}")]
+    IdConflict(String),
+    #[error("batch {batch} was sent before with different rows, so nothing was done")]
+    BatchChanged { batch: BatchId },
+    #[error(
+        "{repeated} of these {rows} rows repeat payments of the batch {batch} from {}, which has made them or \
+         has yet to, so nothing was done",
+        .created_at.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
+    )]
+    BatchRepeats { repeated: usize, rows: usize, batch: BatchId, created_at: Time },
+    /// The faults, by line.
+    #[error("{0}")]
+    RowIdsUsed(String),
+    #[error(transparent)]
+    Ledger(#[from] remit_ledger::Error),
+    #[error(transparent)]
+    Temporal(#[from] remit_settings::Unreachable),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Code {
+    InvalidRequest,
+    NotFound,
+    AmbiguousId,
+    AccountClosed,
+    /// The transfer is not in a state that takes this decision.
+    NotApplicable,
+    Forbidden,
+    IdConflict,
+    Unreachable,
+    Misconfigured,
+    /// A ledger refused a statement or holds what it never should. Trying again will not help.
+    LedgerFault,
+    IoError,
+}
+
+impl Code {
+    /// The CLI's exit code and the API's HTTP status.
+    pub fn exit_and_status(self) -> (u8, u16) {
+        match self {
+            Self::InvalidRequest | Self::AmbiguousId | Self::AccountClosed | Self::NotApplicable => (2, 400),
+            Self::NotFound => (2, 404),
+            Self::Forbidden => (2, 403),
+            Self::IdConflict => (5, 409),
+            Self::Unreachable => (1, 503),
+            Self::Misconfigured => (2, 503),
+            Self::LedgerFault | Self::IoError => (1, 500),
+        }
+    }
+}
+
+impl Error {
+    pub fn code(&self) -> Code {
+        match self {
+            Self::Invalid(_) => Code::InvalidRequest,
+            Self::NoTransfer { .. }
+            | Self::NoAccount { .. }
+            | Self::IsBatch { .. }
+            | Self::IsFunding { .. } => Code::NotFound,
+            Self::AmbiguousId { .. } => Code::AmbiguousId,
+            Self::AccountClosed { .. } => Code::AccountClosed,
+            Self::Refused { .. } => Code::NotApplicable,
+            Self::Forbidden { .. } => Code::Forbidden,
+            Self::IdConflict(_)
+            | Self::BatchChanged { .. }
+            | Self::BatchRepeats { .. }
+            | Self::RowIdsUsed(_) => Code::IdConflict,
+            Self::UncertainId { .. } | Self::NeedsLedger { .. } | Self::Temporal(_) => Code::Unreachable,
+            Self::Ledger(error) => match error.cause {
+                Cause::Unknown(_) => Code::InvalidRequest,
+                Cause::Misconfigured(_) => Code::Misconfigured,
+                Cause::Fault(_) => Code::LedgerFault,
+                _ => Code::Unreachable,
+            },
+            Self::Io(_) => Code::IoError,
+        }
+    }
+
+    /// The transfer that the error is about, where it has one.
+    pub fn state(&self) -> Option<&State> {
+        match self {
+            Self::Refused { state, .. } => Some(state),
+            _ => None,
+        }
+    }
+}
+
+impl From<RequestError> for Error {
+    fn from(error: RequestError) -> Self {
+        match error {
+            RequestError::InvalidRequest(message) => Invalid(message).into(),
+            RequestError::IdConflict(message) => Self::IdConflict(message),
+        }
+    }
+}
+
+impl From<Conflict> for Error {
+    fn from(conflict: Conflict) -> Self {
+        RequestError::from(conflict).into()
+    }
+}
+
+impl From<remit_starter::Error> for Error {
+    fn from(error: remit_starter::Error) -> Self {
+        match error {
+            remit_starter::Error::Refused(refused) => refused.into(),
+            remit_starter::Error::Unreachable(unreachable) => unreachable.into(),
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Every operation of Remit, once, for the CLI, the HTTP API and the console.
+//!
+//! An operation is a method of [`Service`]. It takes a [`Caller`], checks what that caller may do,
+//! and returns a typed result or an [`Error`]. It prints nothing and gives no advice about
+//! commands or routes: each front end words its own.
+
+mod accounts;
+pub mod batch;
+mod books;
+mod caller;
+mod decide;
+mod error;
+mod events;
+mod forecast;
+mod identity;
+mod import;
+mod locate;
+mod notice;
+mod page;
+mod recover;
+mod reverse;
+mod spool;
+mod statement;
+mod story;
+mod totals;
+mod transfers;
+
+use std::{sync::Arc, time::Duration};
+
+use remit_domain::{AccountId, Invalid};
+use remit_ledger::{Ledger, Ledgers};
+use remit_settings::Settings;
+use remit_starter::Client;
+use tokio::sync::OnceCell;
+
+pub use accounts::{AccountDetails, Funded};
+pub use books::{Migrated, Reconciled};
+pub use caller::{Caller, Permission};
+pub use decide::{Decided, Effect};
+pub use error::{Code, Error};
+pub use forecast::{DecisionForecast, Prospect, TransferForecast};
+pub use identity::new_id;
+pub use import::ImportSummary;
+pub use locate::full_name;
+pub use notice::{Noted, Notice};
+pub use page::{Cursor, PAGE_ROWS_MAX, Page};
+pub use recover::Recovered;
+pub use remit_ledger::{AccountView, Entry, Filter, Undelivered, reconcile::Break};
+pub use reverse::Reversing;
+pub use statement::{Period, Statement};
+pub use story::{CONTRADICTED, Happening, Moment, Next, Story, reason, reason_or_step};
+pub use totals::Totals;
+pub use transfers::{OPEN, Started};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Nothing is connected to until an operation needs it.
+pub struct Service {
+    pub settings: Settings,
+    /// How long an operation waits for an ending.
+    wait: Duration,
+    /// Empty when the settings name none.
+    known_ledgers: Arc<Ledgers>,
+    client: OnceCell<Client>,
+}
+
+impl Service {
+    /// With connections of its own, as a command has.
+    pub fn open(settings: Settings, wait: Duration) -> Result<Self> {
+        let options = remit_ledger::Options {
+            connections_max: settings.connections_max,
+            policy: settings.policy.clone().into(),
+            notifies: None,
+            observer: None,
+        };
+        let ledgers = Ledgers::new(&settings.ledgers, &options)?;
+        Ok(Self::new(settings, ledgers.into(), wait))
+    }
+
+    pub fn new(settings: Settings, ledgers: Arc<Ledgers>, wait: Duration) -> Self {
+        Self { settings, wait, known_ledgers: ledgers, client: OnceCell::new() }
+    }
+
+    /// Connects to Temporal, and says so if no worker has polled lately.
+    pub async fn check_worker(&self) -> Result<Option<Notice>> {
+        Ok((!self.client().await?.has_worker().await).then(|| self.no_worker()))
+    }
+
+    fn ledgers(&self) -> Result<&Ledgers, Invalid> {
+        self.settings.require_ledgers().map(|()| &*self.known_ledgers)
+    }
+
+    fn ledger_of(&self, account: &AccountId) -> Result<&Ledger, Invalid> {
+        self.refuse_rail(account)?;
+        let ledgers = self.ledgers()?;
+        ledgers.get(&account.ledger()).map_err(|_| {
+            let names = ledgers.iter().map(|ledger| &**ledger.name()).collect::<Vec<_>>().join(", ");
+            let cause = format!("is in no known ledger; write it as ledger:account, with one of {names}");
+            Invalid::new("account", account, cause)
+        })
+    }
+
+    fn refuse_rail(&self, account: &AccountId) -> Result<(), Invalid> {
+        if self.settings.policy.rails.keys().any(|rail| account.is_in(rail)) {
+            let cause = "is at a bank's rail, which can only be paid; name an account in a ledger";
+            return Err(Invalid::new("account", account, cause));
+        }
+        Ok(())
+    }
+
+    async fn client(&self) -> Result<&Client> {
+        Ok(self.client.get_or_try_init(|| Client::connect(&self.settings.temporal, self.wait)).await?)
+    }
+
+    fn no_worker(&self) -> Notice {
+        Notice::NoWorker { task_queue: self.settings.temporal.task_queue.clone() }
+    }
+}

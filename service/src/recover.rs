@@ -1,0 +1,83 @@
+//! Running every open transfer again now.
+
+use remit_domain::{State, Transfer};
+use remit_ledger::Filter;
+use remit_starter::Pack;
+use serde::Serialize;
+
+use crate::{Caller, Error, Notice, OPEN, Permission, Result, Service};
+
+const PAGE_ROWS: u32 = 1000;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Recovered {
+    pub dry_run: bool,
+    pub open: u64,
+    pub ended: u64,
+    /// At a gate or a bank.
+    pub waiting: u64,
+    pub unfinished: u64,
+    /// Why a ledger's transfers were left out.
+    #[serde(skip)]
+    pub outage: Option<Error>,
+    #[serde(skip)]
+    pub notices: Vec<Notice>,
+}
+
+impl Service {
+    /// Hands each state to `report`, since there may be any number.
+    pub async fn recover(
+        &self,
+        caller: &Caller,
+        dry_run: bool,
+        report: &(dyn Fn(&State) + Sync),
+    ) -> Result<Recovered> {
+        caller.require(Permission::Operate)?;
+        let filter = Filter { statuses: OPEN.into(), ..Filter::default() };
+        let mut summary = Recovered { dry_run, ..Recovered::default() };
+        // Ledger by ledger, so that one that is down does not keep the others' transfers from running.
+        for ledger in self.ledgers()?.iter() {
+            let mut after: Option<Transfer> = None;
+            loop {
+                let page = ledger.list(&filter, after.as_ref(), PAGE_ROWS).await.unwrap_or_else(|error| {
+                    summary.outage = Some(error.into());
+                    Vec::new()
+                });
+                let mut pack = Pack::default();
+                for row in &page {
+                    if !pack.is_full() {
+                        pack.push(row.request.clone());
+                        after = Some(row.clone());
+                    }
+                }
+                let mut states: Vec<State> =
+                    page.into_iter().take(pack.requests().len()).map(Into::into).collect();
+                if states.is_empty() {
+                    break;
+                }
+                if !dry_run {
+                    let answers = self.client().await?.start_batch(None, pack).await?.states().await;
+                    for (state, answer) in states.iter_mut().zip(answers) {
+                        // Where the batch has not answered, the row as it was read stands.
+                        if let Some(newer) = Some(answer?).filter(State::has_row) {
+                            *state = newer;
+                        }
+                    }
+                }
+                for state in states {
+                    report(&state);
+                    summary.open += 1;
+                    match state.status.has_ended() {
+                        true => summary.ended += 1,
+                        false if state.current_step.waits() => summary.waiting += 1,
+                        false => summary.unfinished += 1,
+                    }
+                }
+            }
+        }
+        if summary.unfinished > 0 && !dry_run {
+            summary.notices.extend(self.check_worker().await?);
+        }
+        Ok(summary)
+    }
+}

@@ -33,7 +33,7 @@ impl Activities {
         ctx: ActivityContext,
         input: Json<Requests>,
     ) -> Result<Outcomes, ActivityError> {
-        let Requests { ledger, batch, transfers } = &input.0;
+        let Requests { ledger, batch, transfers, .. } = &input.0;
         // On a retry another worker may have debited already, so a missing ledger is then an outage.
         if let (Err(error), 1) = (self.ledgers.get(ledger), ctx.info().attempt) {
             let failure = ApplicationFailure::builder(error.to_string()).type_name(INVALID_REQUEST.into());
@@ -71,7 +71,7 @@ impl Activities {
         input: Json<Fencing>,
     ) -> Result<Outcomes, ActivityError> {
         match &input.0 {
-            Fencing::Debit { requests: Requests { ledger, batch, transfers }, decision } => {
+            Fencing::Debit { requests: Requests { ledger, batch, transfers, .. }, decision } => {
                 let fence = async {
                     self.ledgers.get(ledger)?.fence_debit(transfers, batch.as_ref(), decision).await
                 };

@@ -75,7 +75,7 @@ impl Service {
         if row.progress.ended_at.is_some() || is_late_cancel {
             return Ok((row.into(), None));
         }
-        let woken = async { Ok::<_, Error>(self.client().await?.wake(request, decision).await?) };
+        let woken = async { Ok::<_, Error>(self.client().await?.wake(request).await?) };
         if let Err(error) = woken.await {
             return Ok((row.into(), Some(Notice::NotWoken { outage: error.to_string() })));
         }

@@ -59,7 +59,7 @@ impl Service {
             (None, outages) => outages,
         };
         for (ledger, id) in readings(name)? {
-            let Some(run) = self.client().await?.latest_run(&id).await? else { continue };
+            let Some(run) = self.client().await?.latest_run(ledger.as_ref(), &id).await? else { continue };
             let source = run.request.ledger();
             if ledger.as_ref().is_none_or(|ledger| *ledger == source) {
                 let has_no_row = self.known_ledgers.get(&source).is_ok()

@@ -28,8 +28,8 @@ impl Service {
     pub async fn start(&self, caller: &Caller, request: Request) -> Result<Started<'_>> {
         self.admit(caller, &request)?;
         let stored = self.stored(&request).await?;
-        let workflow_id = MoneyTransfer::workflow_id(request.id());
-        Ok(Started { service: self, run: self.client().await?.start(request).await?, stored, workflow_id })
+        let run = self.client().await?.start(request).await?;
+        Ok(Started { service: self, workflow_id: run.workflow_id.clone(), run, stored })
     }
 
     /// Sends through Temporal, in a workflow that it shares with whoever calls at the same time.

@@ -2,16 +2,21 @@
 
 use std::{sync::Arc, time::Duration};
 
-use remit_domain::{Request, State};
+use remit_domain::{Note, Request, State};
 use remit_settings::{Flags, Settings};
 use tokio::{sync::Semaphore, time::Instant};
 
-use crate::{Error, coalesce::Coalescer, temporal::Temporal};
+use crate::{
+    Error,
+    coalesce::Coalescer,
+    temporal::{Temporal, pauses},
+};
 
 /// Further callers of [`Client::transfer`] wait for their turn, so memory stays bounded.
 pub const IN_FLIGHT_MAX: usize = 16_384;
 const WAIT_DEFAULT: Duration = Duration::from_secs(30);
-const RESEND_WAIT_MAX: Duration = Duration::from_secs(4);
+const RESEND_PAUSE_FIRST: Duration = Duration::from_millis(250);
+const RESEND_PAUSE_MAX: Duration = Duration::from_secs(4);
 
 /// Cheap to clone. Clones share one connection, and their callers share workflows.
 #[derive(Clone)]
@@ -29,13 +34,18 @@ impl Client {
 
     /// `wait` is how long a call waits for an ending, beyond any delay that the request asks for.
     pub async fn connect(settings: &remit_settings::Temporal, wait: Duration) -> Result<Self, Error> {
-        let temporal =
-            Arc::new(Temporal { client: settings.connect().await?, settings: settings.clone(), wait });
-        Ok(Self {
-            coalescer: Coalescer::new(temporal.clone()),
-            temporal,
-            in_flight: Semaphore::new(IN_FLIGHT_MAX).into(),
-        })
+        let client = settings.connect().await?;
+        Ok(Self::new(Temporal { client, settings: settings.clone(), wait, sender: None }))
+    }
+
+    /// The name that is stored with each transfer that this client sends. Nothing verifies it.
+    pub fn sent_by(self, name: impl Into<Note>) -> Self {
+        Self::new(Temporal { sender: Some(name.into()), ..Temporal::clone(&self.temporal) })
+    }
+
+    fn new(temporal: Temporal) -> Self {
+        let (temporal, in_flight) = (Arc::new(temporal), Semaphore::new(IN_FLIGHT_MAX).into());
+        Self { coalescer: Coalescer::new(temporal.clone()), temporal, in_flight }
     }
 
     /// Makes a transfer, once however often its id is sent. Callers that wait at the same time
@@ -51,9 +61,11 @@ impl Client {
         }
         let give_up_at = Instant::now() + self.temporal.wait;
         let mut state = self.coalescer.send(request).await?;
-        let mut pause = Duration::from_millis(250);
-        while !state.status.has_ended() && !state.waits_for_a_person() && Instant::now() + pause < give_up_at
-        {
+        for pause in pauses(RESEND_PAUSE_FIRST, RESEND_PAUSE_MAX) {
+            if state.status.has_ended() || state.waits_for_a_person() || give_up_at <= Instant::now() + pause
+            {
+                break;
+            }
             if state.current_step.waits() {
                 // Its row is stored, so whatever befalls this call, what is known of it stays true.
                 let followed = self.transfer_alone(state.request.clone()).await.ok();
@@ -61,7 +73,6 @@ impl Client {
             }
             // A ledger was down, or the workflow was terminated.
             tokio::time::sleep(pause).await;
-            pause = RESEND_WAIT_MAX.min(pause * 2);
             match self.coalescer.send(state.request.clone()).await {
                 Ok(newer) if newer.has_row() => state = newer,
                 Err(refused @ Error::Refused(_)) if !state.has_row() => return Err(refused),

@@ -8,12 +8,12 @@ use temporalio_client::{
     UntypedSignal,
     errors::{WorkflowGetResultError, WorkflowInteractionError},
 };
-use temporalio_common::{data_converters::RawValue, error::IncomingError};
+use temporalio_common::error::IncomingError;
 use tokio::time::{sleep, timeout};
 
 use crate::{
     Client, Error,
-    temporal::{Handle, closed},
+    temporal::{Handle, Temporal, closed, pauses},
 };
 
 const QUERY_TIMEOUT: Duration = Duration::from_secs(3);
@@ -31,22 +31,24 @@ pub struct Run {
     /// The latest run, since this one may continue as new.
     handle: Handle<MoneyTransfer>,
     pub request: Request,
+    pub workflow_id: String,
 }
 
 impl Run {
-    pub(crate) fn new(client: &Client, request: Request, run_id: Option<String>) -> Self {
-        let handle = |run_id| client.temporal.handle(request.id(), run_id);
-        Self { client: client.clone(), pinned: handle(run_id), handle: handle(None), request }
+    pub(crate) fn new(
+        client: &Client,
+        request: Request,
+        workflow_id: String,
+        run_id: Option<String>,
+    ) -> Self {
+        let handle = |run_id| client.temporal.handle(&workflow_id, run_id);
+        Self { client: client.clone(), pinned: handle(run_id), handle: handle(None), request, workflow_id }
     }
 
-    /// Returns false if the run has closed.
+    /// Has the run store a cancel, a capture, an approval or a retry. Any other decision only
+    /// wakes it. Returns false if the run has closed.
     pub async fn signal(&self, decision: &Decision) -> Result<bool, Error> {
-        let (signal, payload) = signal(&self.request, decision);
-        match self.handle.signal(signal, payload, Default::default()).await {
-            Ok(()) => Ok(true),
-            Err(WorkflowInteractionError::NotFound(_)) => Ok(false),
-            Err(error) => Err(self.client.temporal.unreachable(error)),
-        }
+        self.client.temporal.signal(&self.workflow_id, &self.request, Some(decision)).await
     }
 
     pub async fn is_running(&self) -> Result<bool, Error> {
@@ -70,10 +72,9 @@ impl Run {
     pub async fn wait(&self, is_enough: impl Fn(&State) -> bool) -> Result<Option<State>, Error> {
         let mut latest = None;
         let watch = async {
-            let mut pause = if self.request.hold().is_some() { QUERY_PAUSE_GATED } else { QUERY_PAUSE_FIRST };
-            loop {
+            let first = if self.request.hold().is_some() { QUERY_PAUSE_GATED } else { QUERY_PAUSE_FIRST };
+            for pause in pauses(first, QUERY_PAUSE_MAX) {
                 sleep(pause).await;
-                pause = QUERY_PAUSE_MAX.min(pause * 2);
                 latest = self.state().await.or(latest.take());
                 match &latest {
                     Some(state) if is_enough(state) => return,
@@ -92,19 +93,33 @@ impl Run {
     }
 }
 
-pub(crate) fn signal<W>(request: &Request, decision: &Decision) -> (UntypedSignal<W>, RawValue) {
-    let name = match decision.action {
-        Action::Cancel => "cancel_transaction_signal",
-        Action::Capture => "capture_transaction_signal",
-        Action::Approve => "approve_transaction_signal",
-        _ => "retry_transaction_signal",
-    };
-    let payload = Signal {
-        by: Some(decision.by.clone()),
-        reason: Some(decision.why.clone()),
-        ledger: Some(request.ledger()),
-    };
-    (UntypedSignal::new(name), Json(payload).raw())
+impl Temporal {
+    /// With no decision, the run only reads its row again. Returns false if no run is open.
+    pub async fn signal(
+        &self,
+        workflow_id: &str,
+        request: &Request,
+        decision: Option<&Decision>,
+    ) -> Result<bool, Error> {
+        let name = match decision.map(|decision| &decision.action) {
+            Some(Action::Cancel) => "cancel_transaction_signal",
+            Some(Action::Capture) => "capture_transaction_signal",
+            Some(Action::Approve) => "approve_transaction_signal",
+            Some(Action::Retry) => "retry_transaction_signal",
+            _ => "wake_transaction_signal",
+        };
+        let payload = Signal {
+            by: decision.map(|decision| decision.by.clone()),
+            reason: decision.map(|decision| decision.why.clone()),
+            ledger: Some(request.ledger()),
+        };
+        let run = self.handle(workflow_id, None);
+        match run.signal(UntypedSignal::new(name), Json(payload).raw(), Default::default()).await {
+            Ok(()) => Ok(true),
+            Err(WorkflowInteractionError::NotFound(_)) => Ok(false),
+            Err(error) => Err(self.unreachable(error)),
+        }
+    }
 }
 
 /// `None` is a run that was terminated or timed out, which says nothing of the money.

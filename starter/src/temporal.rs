@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder, Retryable};
 use chrono::Utc;
 use prost_types::Timestamp;
-use remit_domain::TransferId;
-use remit_workflows::{MoneyTransfer, summary};
+use remit_domain::Note;
+use remit_workflows::{MoneyTransfer, SENDER_MEMO, summary};
 use temporalio_client::{
     WorkflowExecutionInfo, WorkflowHandle, WorkflowStartOptions, errors::WorkflowGetResultError,
     tonic::IntoRequest,
 };
 use temporalio_common::{
-    HasWorkflowDefinition,
+    HasWorkflowDefinition, MemoValues,
     protos::temporal::api::{
         enums::v1::TaskQueueType, taskqueue::v1::TaskQueue, workflowservice::v1::DescribeTaskQueueRequest,
     },
@@ -24,25 +25,33 @@ const POLL_AGE_SECONDS_MAX: i64 = 75;
 
 pub(crate) type Handle<W> = WorkflowHandle<temporalio_client::Client, W>;
 
+#[derive(Clone)]
 pub(crate) struct Temporal {
     pub client: temporalio_client::Client,
     pub settings: remit_settings::Temporal,
     /// How long a caller waits for an ending before it is told that the transfer is pending.
     pub wait: Duration,
+    pub sender: Option<Note>,
 }
 
 impl Temporal {
     pub fn start_options(&self, workflow_id: String, about: impl ToString) -> WorkflowStartOptions {
+        let memo = self.sender.as_ref().map(|sender| {
+            let mut memo = MemoValues::new();
+            memo.insert(SENDER_MEMO, sender.to_string());
+            memo
+        });
         WorkflowStartOptions::new(&self.settings.task_queue, workflow_id)
             .static_summary(summary(about))
+            .maybe_memo(memo)
             .build()
     }
 
     /// With no `run_id`, the latest run.
-    pub fn handle(&self, id: &TransferId, run_id: Option<String>) -> Handle<MoneyTransfer> {
+    pub fn handle(&self, workflow_id: &str, run_id: Option<String>) -> Handle<MoneyTransfer> {
         let info = WorkflowExecutionInfo::builder()
             .namespace(self.settings.namespace.clone())
-            .workflow_id(MoneyTransfer::workflow_id(id))
+            .workflow_id(workflow_id)
             .maybe_run_id(run_id);
         Handle::new(self.client.clone(), info.build())
     }
@@ -75,10 +84,13 @@ impl Temporal {
 pub(crate) async fn closed<W: HasWorkflowDefinition + 'static>(
     handle: &Handle<W>,
 ) -> Result<W::Output, WorkflowGetResultError> {
-    loop {
-        match handle.get_result(Default::default()).await {
-            Err(WorkflowGetResultError::Rpc(_)) => tokio::time::sleep(Duration::from_millis(500)).await,
-            result => return result,
-        }
-    }
+    (|| handle.get_result(Default::default()))
+        .retry(pauses(Duration::from_millis(250), Duration::from_secs(1)))
+        .when(|error| matches!(error, WorkflowGetResultError::Rpc(_)))
+        .await
+}
+
+/// Pauses that double, without end.
+pub(crate) fn pauses(first: Duration, longest: Duration) -> impl backon::Backoff {
+    ExponentialBuilder::new().with_min_delay(first).with_max_delay(longest).without_max_times().build()
 }

@@ -1,7 +1,7 @@
 //! The activities that Remit's worker provides. Each takes many transfers of one source ledger,
 //! is safe to repeat, and answers with their rows in the same order.
 
-use remit_domain::{BatchId, Conflict, Decision, LedgerName, Progress, Request, TransferId};
+use remit_domain::{BatchId, Conflict, Decision, LedgerName, Note, Progress, Request, TransferId};
 use serde::{Deserialize, Serialize};
 use temporalio_macros::activity_definitions;
 use temporalio_sdk::activities::ActivityError;
@@ -21,6 +21,9 @@ pub struct Requests {
     pub ledger: LedgerName,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub batch: Option<BatchId>,
+    /// As the client claims.
+    #[serde(default)]
+    pub sender: Note,
     pub transfers: Vec<Request>,
 }
 

@@ -9,12 +9,12 @@ use futures::{FutureExt, future::LocalBoxFuture};
 use remit_domain::{Action, Decision, Note, Step, Time};
 use temporalio_common::{RetryPolicy, error::IncomingError};
 use temporalio_sdk::{
-    ActivityCloseTimeouts, ActivityExecutionError, ActivityOptions, WorkflowCancellationToken,
-    WorkflowContext,
+    ActivityCloseTimeouts, ActivityExecutionError, ActivityOptions, WaitConditionOptions,
+    WorkflowCancellationToken, WorkflowContext,
 };
 
 use crate::{
-    Json,
+    Json, SENDER_MEMO,
     activities::{Deciding, Fencing, LEDGER_FAULT, Outcome, Requests, Rows, Steps},
     summary,
 };
@@ -165,6 +165,18 @@ pub(crate) fn now<W>(ctx: &WorkflowContext<W>) -> Time {
 
 pub(crate) fn time_until<W>(ctx: &WorkflowContext<W>, time: Time) -> Duration {
     (time - now(ctx)).to_std().unwrap_or_default()
+}
+
+/// Waits for the workflow's state, whether or not the workflow is cancelled.
+pub(crate) async fn until<W>(ctx: &WorkflowContext<W>, holds: impl FnMut(&W) -> bool) {
+    let options = WaitConditionOptions::builder().cancellation_token(WorkflowCancellationToken::new());
+    ctx.wait_condition_with_options(holds, options.build()).await.ok();
+}
+
+/// Who the client that started this workflow says it is.
+pub(crate) fn sender<W>(ctx: &WorkflowContext<W>) -> Note {
+    let claimed = ctx.memo().raw_value(SENDER_MEMO).and_then(|name| serde_json::from_slice(&name.data).ok());
+    claimed.filter(|name: &Note| !name.is_empty()).unwrap_or_else(|| "a Temporal client".into())
 }
 
 /// The decision that stands for Temporal's own cancel, once that has come.

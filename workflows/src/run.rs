@@ -2,28 +2,23 @@
 
 use std::collections::VecDeque;
 
-use remit_domain::{Action, Decision, LedgerName, Note, Progress, Request, State};
-use serde::{Deserialize, Serialize};
+use remit_domain::{Action, Decision, Progress, Request, State, Step};
 use temporalio_common::data_converters::RawValue;
 
-use crate::json;
-
-/// The fullest payload of a signal. A bare string is its reason, and anything else is ignored.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Signal {
-    pub by: Option<Note>,
-    pub reason: Option<Note>,
-    /// Two ledgers may each have a transfer of this id. A run for another ledger ignores the signal.
-    pub ledger: Option<LedgerName>,
-}
+use crate::signal::{Kind, Received};
 
 #[derive(Default)]
 pub(crate) struct Run {
     /// `None` in a run whose input is malformed or conflicts: it has no state.
     pub request: Option<Request>,
     pub progress: Option<Progress>,
-    /// Each stays here until the ledger has taken it.
-    pub decisions: VecDeque<(Decision, Option<LedgerName>)>,
+    /// Each stays here until the ledger has taken it, or it has been passed on.
+    inbox: VecDeque<Waiting>,
+}
+
+enum Waiting {
+    Own(Decision),
+    Signal(Received),
 }
 
 impl Run {
@@ -35,39 +30,71 @@ impl Run {
         })
     }
 
-    pub fn signal(&mut self, action: Action, payload: &RawValue) {
-        let json = json::bytes(payload);
-        let reason = || Signal { reason: serde_json::from_slice(json).ok(), ..Signal::default() };
-        let Signal { by, reason, ledger } = serde_json::from_slice(json).unwrap_or_else(|_| reason());
-        let decision =
-            Decision::new(action, by.unwrap_or("a Temporal signal".into()), reason.unwrap_or_default());
-        if !self.decisions.iter().any(|(waiting, of)| waiting.action == decision.action && *of == ledger) {
-            self.decisions.push_back((decision, ledger));
+    pub fn signal(&mut self, kind: Kind, payload: RawValue) {
+        let signal = Received::read(kind, payload);
+        let is_twin = |waiting: &Waiting| match waiting {
+            Waiting::Own(own) => {
+                kind == Kind::Cancel && own.action == Action::Cancel && signal.ledger.is_none()
+            }
+            // The row may have been read already for an earlier wake.
+            Waiting::Signal(other) => {
+                other.kind == kind && other.ledger == signal.ledger && kind != Kind::Wake
+            }
+        };
+        if !self.inbox.iter().any(is_twin) {
+            self.inbox.push_back(Waiting::Signal(signal));
         }
+    }
+
+    pub fn push(&mut self, decision: Decision) {
+        self.inbox.push_back(Waiting::Own(decision));
     }
 
     /// The first waiting decision that is meant for this transfer and that `wanted` picks.
     pub fn waiting(&self, wanted: impl Fn(&Action) -> bool) -> Option<&Decision> {
-        let own = self.request.as_ref().map(Request::ledger);
-        let mut meant = self.decisions.iter().filter(|(_, ledger)| ledger.is_none() || *ledger == own);
-        meant.find(|(decision, _)| wanted(&decision.action)).map(|(decision, _)| decision)
-    }
-
-    pub fn push(&mut self, decision: Decision) {
-        self.decisions.push_back((decision, None));
+        self.inbox.iter().filter_map(|waiting| self.meant(waiting)).find(|decision| wanted(&decision.action))
     }
 
     pub fn stored(&mut self, decision: &Decision) {
-        if let Some(place) = self.decisions.iter().position(|(waiting, _)| waiting == decision) {
-            self.decisions.remove(place);
+        if let Some(place) = self.inbox.iter().position(|waiting| self.meant(waiting) == Some(decision)) {
+            self.inbox.remove(place);
         }
         // Whoever approved before the verdict was stored cannot have seen it. The row is only read again.
         if matches!(decision.action, Action::Fraud(_)) {
-            for (early, _) in
-                self.decisions.iter_mut().filter(|(waiting, _)| waiting.action == Action::Approve)
-            {
-                early.action = Action::Expire;
+            for place in 0..self.inbox.len() {
+                if self.meant(&self.inbox[place]).is_some_and(|early| early.action == Action::Approve) {
+                    self.inbox[place] = Waiting::Own(Decision::automatic(Action::Expire, ""));
+                }
             }
+        }
+    }
+
+    /// The first signal that names another ledger.
+    pub fn stray(&self) -> Option<&Received> {
+        self.inbox.iter().find_map(|waiting| self.as_stray(waiting))
+    }
+
+    pub fn passed_on(&mut self, ignored: Option<Decision>) {
+        if let Some(place) = self.inbox.iter().position(|waiting| self.as_stray(waiting).is_some()) {
+            self.inbox.remove(place);
+        }
+        self.inbox.extend(ignored.map(Waiting::Own));
+    }
+
+    fn as_stray<'a>(&self, waiting: &'a Waiting) -> Option<&'a Received> {
+        let Waiting::Signal(signal) = waiting else { return None };
+        let own = self.request.as_ref().map(Request::ledger);
+        (signal.ledger.is_some() && signal.ledger != own).then_some(signal)
+    }
+
+    fn meant<'a>(&self, waiting: &'a Waiting) -> Option<&'a Decision> {
+        let step = self.progress.as_ref().map(Progress::step);
+        let is_at_gate = matches!(step, Some(Step::Review | Step::Hold | Step::Delay));
+        match waiting {
+            _ if self.as_stray(waiting).is_some() => None,
+            // A run that is taking a step carries its row already, and is not disturbed.
+            Waiting::Signal(signal) if signal.kind == Kind::Carry && !is_at_gate => None,
+            Waiting::Signal(Received { decision, .. }) | Waiting::Own(decision) => Some(decision),
         }
     }
 }

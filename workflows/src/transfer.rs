@@ -1,6 +1,6 @@
 //! `MoneyTransfer`: one transfer, with its signals and its query. The story is in [`Saga`].
 
-use remit_domain::{Action, Reason, Request, RequestError, State, Status, TransferId};
+use remit_domain::{Reason, Request, RequestError, State, Status};
 use temporalio_common::data_converters::RawValue;
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{
@@ -12,6 +12,8 @@ use crate::{
     json,
     run::{HasRun, Run},
     saga::{Ending, Saga},
+    signal::Kind,
+    strays,
 };
 
 #[workflow]
@@ -22,8 +24,9 @@ pub struct MoneyTransfer(Run);
 impl MoneyTransfer {
     #[run]
     pub async fn run(ctx: &mut WorkflowContext<Self>, input: RawValue) -> WorkflowResult<State> {
-        let request = Request::from_json(json::bytes(&input)).map_err(refuse)?;
-        let state = match Saga::new(ctx, request).transfer().await.map_err(refuse)? {
+        let ctx = &*ctx;
+        let story = async { Saga::new(ctx, Request::from_json(json::bytes(&input))?).transfer().await };
+        let state = match strays::pass_on_during(ctx, story).await.map_err(refuse)? {
             Ending::Reached(state) => *state,
             Ending::ContinueAsNew => match ctx.continue_as_new(input, Default::default())? {},
         };
@@ -38,34 +41,41 @@ impl MoneyTransfer {
 
     #[signal]
     pub fn cancel_transaction_signal(&mut self, _: &mut SyncWorkflowContext<Self>, payload: RawValue) {
-        self.0.signal(Action::Cancel, &payload);
+        self.0.signal(Kind::Cancel, payload);
     }
 
     #[signal]
     pub fn capture_transaction_signal(&mut self, _: &mut SyncWorkflowContext<Self>, payload: RawValue) {
-        self.0.signal(Action::Capture, &payload);
+        self.0.signal(Kind::Capture, payload);
     }
 
     #[signal]
     pub fn approve_transaction_signal(&mut self, _: &mut SyncWorkflowContext<Self>, payload: RawValue) {
-        self.0.signal(Action::Approve, &payload);
+        self.0.signal(Kind::Approve, payload);
     }
 
     /// Reads the row again and tries its step now.
     #[signal]
     pub fn retry_transaction_signal(&mut self, _: &mut SyncWorkflowContext<Self>, payload: RawValue) {
-        self.0.signal(Action::Retry, &payload);
+        self.0.signal(Kind::Retry, payload);
+    }
+
+    /// The same, when nobody has decided anything or the decision is in the ledger already.
+    #[signal]
+    pub fn wake_transaction_signal(&mut self, _: &mut SyncWorkflowContext<Self>, payload: RawValue) {
+        self.0.signal(Kind::Wake, payload);
+    }
+
+    /// From a batch that found this run's id held. The payload is the input of the run that it
+    /// could not start, which this one starts if it is another ledger's.
+    #[signal]
+    pub fn carry_transaction_signal(&mut self, _: &mut SyncWorkflowContext<Self>, input: RawValue) {
+        self.0.signal(Kind::Carry, input);
     }
 
     #[query]
     pub fn get_saga_state(&self, _: &WorkflowContextView) -> Option<State> {
         self.0.state()
-    }
-}
-
-impl MoneyTransfer {
-    pub fn workflow_id(id: &TransferId) -> String {
-        format!("transfer-{id}")
     }
 }
 

@@ -161,21 +161,3 @@ async fn odd_signals_never_wedge_a_run() {
     }
     world.ends_with(100, 0).await;
 }
-
-#[tokio::test]
-async fn a_cancel_reaches_only_the_ledger_that_it_names() {
-    let world = World::new().await;
-    world.expect(0, "account fund beta:bob 10.00 --id f1").await;
-    assert_eq!(
-        world.remit_without_ledgers("transfer beta:bob alpha:alice 10.00 USD --id t1 --hold 1h").await.code,
-        4
-    );
-    world.workflow("terminate", "transfer-t1", "").await;
-    assert_eq!(world.remit_without_ledgers(&format!("{SEND} --hold 1h")).await.code, 4);
-    world.complains(2, "cancel t1", "alpha:t1 or beta:t1").await;
-    world.remit("cancel beta:t1 --wait 1s").await;
-    world.expect(0, "recover").await;
-    assert_eq!(ending(&world.json(0, "status beta:t1").await), "COMPENSATED cancelled");
-    world.expect(0, "capture alpha:t1").await;
-    world.ends_with(70, 40).await;
-}

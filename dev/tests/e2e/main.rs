@@ -16,6 +16,7 @@ mod reconcile;
 mod recovery;
 mod replay;
 mod reversal;
+mod shared_ids;
 mod status;
 mod stream;
 mod transfers;

@@ -122,7 +122,7 @@ async fn a_refused_credit_is_refunded_and_reported_as_that_everywhere() {
     let failure = &world.failure("transfer-t1").await["applicationFailureInfo"];
     assert_eq!(failure["type"], "account_closed");
     let client = world.client(std::time::Duration::from_secs(30)).await.unwrap();
-    let run = client.latest_run(&"t1".parse().unwrap()).await.unwrap().unwrap();
+    let run = client.latest_run(None, &"t1".parse().unwrap()).await.unwrap().unwrap();
     assert_eq!(json!(run.wait(|_| false).await.unwrap()), state, "the failure's details are the state");
     assert_eq!(world.json(0, "status t1").await, state);
     world.replays("refunded", "transfer-t1").await;

@@ -4,19 +4,15 @@
 use std::collections::BTreeMap;
 
 use remit_domain::{Action, BatchId, Decision, LedgerName, Step};
-use temporalio_sdk::{
-    ChildWorkflowOptions, ParentClosePolicy, WorkflowCancellationToken, WorkflowContext, workflows::join_all,
-};
+use temporalio_sdk::{WorkflowContext, workflows::join_all};
 
 use super::{
-    MoneyTransferBatch,
+    MoneyTransferBatch, handover,
     row::{Row, learn, pick},
 };
 use crate::{
-    Json, MoneyTransfer, Signal,
     activities::{Requests, Rows},
-    calls::{Call, Retry, now, temporal_cancel, time_until},
-    summary,
+    calls::{Call, Retry, now, sender, temporal_cancel, time_until},
 };
 
 /// Children started in one workflow task.
@@ -95,7 +91,7 @@ impl<'a> Lane<'a> {
         let concerns_another_run =
             |row: &Row| row.needs_own_workflow() || was_gated.binary_search(&row.place).is_ok();
         for some in pick(&mut rows, concerns_another_run).chunks(HANDOVERS_MAX) {
-            join_all(some.iter().map(|row| self.hand_over(row))).await;
+            join_all(some.iter().map(|row| handover::hand_over(self.ctx, row))).await;
         }
         rows
     }
@@ -109,35 +105,14 @@ impl<'a> Lane<'a> {
         learn(&mut rows, |rows| call.decide(self.ctx, self.ids(rows), decision)).await.ok();
     }
 
-    /// Gives a row that must wait a workflow of its own. One that has a workflow already is left to
-    /// it, and that workflow is woken if the row has passed its gates, in case it missed the news.
-    async fn hand_over(&self, row: &Row) {
-        let (request, workflow_id) = (&row.request, MoneyTransfer::workflow_id(row.request.id()));
-        if row.needs_own_workflow() {
-            let options = ChildWorkflowOptions::builder()
-                .workflow_id(workflow_id.clone())
-                .parent_close_policy(ParentClosePolicy::Abandon)
-                .cancellation_token(WorkflowCancellationToken::new())
-                .static_summary(summary(request))
-                .build();
-            let started =
-                self.ctx.start_child_workflow(MoneyTransfer::run, Json(request).raw(), options).await;
-            if started.is_ok() || row.step() != Some(Step::SendPayout) {
-                return;
-            }
-        }
-        let news = Signal {
-            by: Some("remit".into()),
-            reason: Some("it was overdue".into()),
-            ledger: Some(self.ledger.clone()),
-        };
-        let run = self.ctx.external_workflow(workflow_id, None);
-        run.signal(MoneyTransfer::retry_transaction_signal, Json(news).raw(), Default::default()).await.ok();
-    }
-
     fn requests(&self, rows: &[&mut Row]) -> Requests {
         let transfers = rows.iter().map(|row| row.request.clone()).collect();
-        Requests { ledger: self.ledger.clone(), batch: self.batch.clone(), transfers }
+        Requests {
+            ledger: self.ledger.clone(),
+            batch: self.batch.clone(),
+            sender: sender(self.ctx),
+            transfers,
+        }
     }
 
     fn ids(&self, rows: &[&mut Row]) -> Rows {

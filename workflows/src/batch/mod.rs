@@ -4,6 +4,7 @@
 //! moves to a `MoneyTransfer` of its own. One whose ledger is down is answered as pending: its
 //! row is stored, so sending it again or the workers' recovery ends it.
 
+mod handover;
 mod lane;
 mod row;
 

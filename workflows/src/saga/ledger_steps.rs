@@ -5,7 +5,7 @@ use remit_domain::{Action, Decision, Progress, RequestError, Review, ReviewPolic
 use super::Saga;
 use crate::{
     activities::{INVALID_REQUEST, Outcome, Requests, Rows},
-    calls::{Call, Retry, Unknown, now, time_until},
+    calls::{Call, Retry, Unknown, now, sender, time_until},
     run::HasRun,
 };
 
@@ -13,7 +13,12 @@ impl<W: HasRun> Saga<'_, W> {
     /// Debits, or on a cancel or at the deadline fences the debit. Either way the row then exists.
     pub(super) async fn debit_or_fence(&self) -> Result<Progress, RequestError> {
         let request = &self.request;
-        let requests = Requests { ledger: request.ledger(), batch: None, transfers: vec![request.clone()] };
+        let requests = Requests {
+            ledger: request.ledger(),
+            batch: None,
+            sender: sender(self.ctx),
+            transfers: vec![request.clone()],
+        };
         let (amount, source) = (request.amount, &request.source_account_id);
         let mut gave_up = Decision::automatic(Action::Expire, "the debit did not answer");
         if self.waiting(is_cancel).is_none() {
@@ -43,11 +48,11 @@ impl<W: HasRun> Saga<'_, W> {
             _ => Call::new(retry, format_args!("Give {amount} to {target}")),
         };
         if let Some(Ok(outcomes)) =
-            self.unless(is_cancel, &call.token, call.step(self.ctx, row.step(), self.rows())).await
+            self.unless(may_stop, &call.token, call.step(self.ctx, row.step(), self.rows())).await
         {
             self.learn_from(outcomes);
         }
-        if self.row().step() == row.step() && self.waiting(is_cancel).is_none() {
+        if self.row().step() == row.step() && self.waiting(may_stop).is_none() {
             self.push(Decision::automatic(Action::Expire, ""));
         }
     }
@@ -61,7 +66,7 @@ impl<W: HasRun> Saga<'_, W> {
             Step::Fence => Call::new(retry, format_args!("Keep a late step from {target}")),
             _ => Call::new(retry, format_args!("Return {amount} to {source}")),
         };
-        let is_retry = |action: &Action| *action == Action::Retry;
+        let is_retry = |action: &Action| matches!(action, Action::Retry | Action::Expire);
         match self.unless(is_retry, &call.token, call.step(self.ctx, row.step(), self.rows())).await {
             Some(Ok(outcomes)) => self.learn_from(outcomes),
             Some(Err(unknown)) => self.push(Decision::automatic(Action::Stuck, unknown.why)),
@@ -87,10 +92,16 @@ impl<W: HasRun> Saga<'_, W> {
                     self.ctx.state_mut(|workflow| workflow.get_mut().stored(&decision));
                     self.learn_from(outcomes);
                 }
-                Err(unknown) if is_stopping(&row, &decision) => self.show_stuck(row, unknown),
+                Err(unknown) if self.is_stopping(&row, &decision) => self.show_stuck(row, unknown),
                 Err(_) => {}
             }
         }
+    }
+
+    fn is_stopping(&self, row: &Progress, decision: &Decision) -> bool {
+        let has_run_out = row.step() != Step::Delay
+            && row.expires_at(&self.request).is_some_and(|expires_at| expires_at <= now(self.ctx));
+        row.stop.is_some() || is_cancel(&decision.action) || has_run_out
     }
 
     /// The source ledger cannot store the call for a person, so only the query shows it.
@@ -125,9 +136,9 @@ fn is_cancel(action: &Action) -> bool {
     *action == Action::Cancel
 }
 
-fn is_stopping(row: &Progress, decision: &Decision) -> bool {
-    let has_run_out = decision.action == Action::Expire && row.step() != Step::Delay;
-    row.stop.is_some() || is_cancel(&decision.action) || has_run_out
+/// A wake may be the news of a cancel that is in the ledger already.
+fn may_stop(action: &Action) -> bool {
+    matches!(action, Action::Cancel | Action::Expire)
 }
 
 fn invalid(unknown: &Unknown) -> RequestError {

@@ -51,7 +51,7 @@ impl<'a, W: HasRun> Saga<'a, W> {
             let row = self.row();
             match row.step() {
                 Step::Done => return Ending::Reached(State::new(self.request.clone(), row).into()),
-                _ if self.ctx.continue_as_new_suggested() => return Ending::ContinueAsNew,
+                _ if self.should_continue_as_new() => return Ending::ContinueAsNew,
 
                 // The gates.
                 Step::CheckFraud => self.check_fraud(&row).await,
@@ -69,6 +69,11 @@ impl<'a, W: HasRun> Saga<'a, W> {
                 Step::Debit => unreachable!("a row has an answered debit"),
             }
         }
+    }
+
+    /// A signal that came while a stray is passed on would be lost with this run.
+    fn should_continue_as_new(&self) -> bool {
+        self.ctx.continue_as_new_suggested() && self.ctx.state(|workflow| workflow.get().stray().is_none())
     }
 
     fn row(&self) -> Progress {

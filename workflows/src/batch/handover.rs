@@ -1,0 +1,51 @@
+//! What a batch owes to the workflows that its rows have of their own.
+
+use remit_domain::{Request, Step};
+use temporalio_sdk::WorkflowContext;
+
+use super::{MoneyTransferBatch, row::Row};
+use crate::{
+    Json, MoneyTransfer, Signal,
+    names::{BY_LEDGER, signal_run, start_run},
+};
+
+type Context = WorkflowContext<MoneyTransferBatch>;
+
+/// The holder of an id may close between a start that it defeats and the signal to it.
+const STARTS_MAX: usize = 3;
+
+/// Gives a row that must wait a workflow of its own. A row that has passed its gates may have one
+/// that missed the news, which is woken.
+pub(super) async fn hand_over(ctx: &Context, row: &Row) {
+    if !row.needs_own_workflow() {
+        return wake(ctx, &row.request).await;
+    }
+    let (request, workflow_id) = (&row.request, MoneyTransfer::workflow_id(row.request.id()));
+    let input = || Json(request).raw();
+    for _ in 0..STARTS_MAX {
+        if start_run(ctx, &workflow_id, request, input()).await {
+            return;
+        }
+        if !ctx.patched(BY_LEDGER) {
+            if row.step() == Some(Step::SendPayout) {
+                wake(ctx, request).await;
+            }
+            return;
+        }
+        // Only the holder knows whether it carries this row or another ledger's.
+        if signal_run(ctx, &workflow_id, MoneyTransfer::carry_transaction_signal, input()).await {
+            return;
+        }
+    }
+}
+
+async fn wake(ctx: &Context, request: &Request) {
+    let (ledger, id) = (request.ledger(), request.id());
+    let wake = async |workflow_id: String| {
+        let news = Json(Signal { ledger: Some(ledger.clone()), ..Signal::default() }).raw();
+        signal_run(ctx, &workflow_id, MoneyTransfer::wake_transaction_signal, news).await
+    };
+    if !wake(MoneyTransfer::workflow_id(id)).await && ctx.patched(BY_LEDGER) {
+        wake(MoneyTransfer::workflow_id_in(&ledger, id)).await;
+    }
+}

@@ -1,0 +1,56 @@
+//! The ids of a transfer's workflow, and reaching it from another workflow.
+//!
+//! A transfer is named by ledger and id. Its workflow is `transfer-<id>`, unless another ledger's
+//! transfer holds that; then it is `transfer:<ledger>:<id>`.
+
+use remit_domain::{LedgerName, Request, TransferId};
+use temporalio_common::{SignalDefinition, data_converters::RawValue};
+use temporalio_sdk::{
+    ChildWorkflowOptions, ParentClosePolicy, SignalWorkflowOptions, WorkflowCancellationToken,
+    WorkflowContext,
+};
+
+use crate::{MoneyTransfer, summary};
+
+/// The key of the memo in which a client says who sends.
+pub const SENDER_MEMO: &str = "sent_by";
+/// The patch from which on a run minds the other ledgers' transfers of its id.
+pub(crate) const BY_LEDGER: &str = "named-by-ledger";
+
+impl MoneyTransfer {
+    pub fn workflow_id(id: &TransferId) -> String {
+        format!("transfer-{id}")
+    }
+
+    /// No [`MoneyTransfer::workflow_id`] starts as this does, and a ledger's name has no colon.
+    pub fn workflow_id_in(ledger: &LedgerName, id: &TransferId) -> String {
+        format!("transfer:{ledger}:{id}")
+    }
+}
+
+/// Starts a run that outlives this one. Returns false if the id is held.
+pub(crate) async fn start_run<W>(
+    ctx: &WorkflowContext<W>,
+    workflow_id: &str,
+    request: &Request,
+    input: RawValue,
+) -> bool {
+    let options = ChildWorkflowOptions::builder()
+        .workflow_id(workflow_id.to_owned())
+        .parent_close_policy(ParentClosePolicy::Abandon)
+        .cancellation_token(WorkflowCancellationToken::new())
+        .static_summary(summary(request))
+        .build();
+    ctx.start_child_workflow(MoneyTransfer::run, input, options).await.is_ok()
+}
+
+/// Returns false if no run is open under the id.
+pub(crate) async fn signal_run<W>(
+    ctx: &WorkflowContext<W>,
+    workflow_id: &str,
+    signal: impl SignalDefinition<Input = RawValue> + 'static,
+    payload: RawValue,
+) -> bool {
+    let options = SignalWorkflowOptions::builder().cancellation_token(WorkflowCancellationToken::new());
+    ctx.external_workflow(workflow_id, None).signal(signal, payload, options.build()).await.is_ok()
+}

@@ -13,6 +13,7 @@ mod decide;
 mod dry_run;
 mod events;
 mod exit;
+mod key;
 mod list;
 mod migrate;
 mod output;
@@ -86,6 +87,9 @@ enum Command {
     Batch(batch::Arguments),
     /// Read a JSON request on each line, and write each state as soon as it is known
     Stream,
+    /// Make keys for the HTTP API and the console
+    #[command(subcommand)]
+    Key(key::Command),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -125,6 +129,7 @@ async fn run(arguments: Arguments, output: Output) -> anyhow::Result<Exit> {
         Command::Events(arguments) => events::run(&context()?, arguments).await,
         Command::Batch(arguments) => batch::run(&context()?, arguments).await,
         Command::Stream => stream::run(&context()?).await,
+        Command::Key(command) => key::run(command, output),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "remit", &mut script);

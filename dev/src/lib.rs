@@ -4,6 +4,7 @@
 pub mod bench;
 pub mod binaries;
 pub mod drill;
+pub mod http;
 pub mod outside;
 pub mod process;
 pub mod proxy;

@@ -19,6 +19,7 @@ use serde_json::Value;
 use crate::{
     binaries::binaries,
     eventually,
+    http::Http,
     process::{Process, Scratch, free_port},
     services::{Postgres, Temporal, temporal},
 };
@@ -45,6 +46,8 @@ pub struct Ran {
 pub struct Worker {
     pub process: Process,
     pub port: u16,
+    /// Listened on only if the settings have a key.
+    pub api_port: u16,
     pub log: PathBuf,
 }
 
@@ -167,11 +170,12 @@ impl Site {
 
 impl Worker {
     pub fn spawn(mut command: Command, folder: &Path) -> Result<Self> {
-        let port = free_port();
+        let (port, api_port) = (free_port(), free_port());
+        command.env("REMIT_API_LISTEN", format!("127.0.0.1:{api_port}"));
         let log = folder.join(format!("worker-{port}.log"));
         let process =
             Process::spawn(command.args(["--listen", &format!("127.0.0.1:{port}")]), &log, Signal::SIGKILL)?;
-        Ok(Self { process, port, log })
+        Ok(Self { process, port, api_port, log })
     }
 
     pub async fn await_ready(&self) -> Result<()> {
@@ -187,6 +191,10 @@ impl Worker {
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
         let response = http.get(format!("http://127.0.0.1:{}/{path}", self.port)).send().await?;
         Ok((response.status().as_u16(), response.text().await?))
+    }
+
+    pub fn http(&self, key: &str) -> Result<Http> {
+        Http::new(self.api_port, key)
     }
 
     pub fn logged(&self) -> String {

@@ -1,25 +1,9 @@
 //! Who calls, and what they may do.
 
 use remit_domain::Note;
-use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString, VariantArray};
+use strum::VariantArray;
 
-use crate::{Error, Result};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantArray)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Permission {
-    Read,
-    /// Open accounts and send. Capture, cancel and reverse what its own name sent.
-    Send,
-    /// Change how much money there is to spend.
-    Fund,
-    /// Approve or cancel a review that another name sent.
-    Approve,
-    /// Capture, cancel and reverse anybody's, and look after accounts, books and events.
-    Operate,
-}
+use crate::{Error, Permission, Result};
 
 #[derive(Debug, Clone)]
 pub struct Caller {

@@ -4,7 +4,7 @@
 //! have one winner and an orphan can be decided too. The signal then only wakes a run. With
 //! Temporal alone, the signal carries the decision.
 
-use std::time::Duration;
+use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use remit_domain::{Action, Decision, Note, Reason, Refusal, Request, State, Status, Step, Transfer};
 use remit_starter::Run;
@@ -80,7 +80,10 @@ impl Service {
             return Ok((row.into(), Some(Notice::NotWoken { outage: error.to_string() })));
         }
         let (began, mut pause, mut has_asked) = (Instant::now(), Duration::from_millis(10), false);
-        while !is_settled(&row.clone().into(), decision) && began.elapsed() < self.wait {
+        while !is_settled(&row.clone().into(), decision)
+            && began.elapsed() < self.wait
+            && !self.is_stopping.load(Relaxed)
+        {
             if began.elapsed() > Duration::from_secs(1)
                 && !std::mem::replace(&mut has_asked, true)
                 && let Some(no_worker) = self.check_worker().await?

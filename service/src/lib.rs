@@ -14,6 +14,7 @@ mod events;
 mod forecast;
 mod identity;
 mod import;
+mod keys;
 mod locate;
 mod notice;
 mod page;
@@ -25,7 +26,13 @@ mod story;
 mod totals;
 mod transfers;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use remit_domain::{AccountId, Invalid};
 use remit_ledger::{Ledger, Ledgers};
@@ -35,17 +42,19 @@ use tokio::sync::OnceCell;
 
 pub use accounts::{AccountDetails, Funded};
 pub use books::{Migrated, Reconciled};
-pub use caller::{Caller, Permission};
+pub use caller::Caller;
 pub use decide::{Decided, Effect};
 pub use error::{Code, Error};
 pub use forecast::{DecisionForecast, Prospect, TransferForecast};
 pub use identity::new_id;
 pub use import::ImportSummary;
+pub use keys::{Keys, NewKey};
 pub use locate::full_name;
 pub use notice::{Noted, Notice};
 pub use page::{Cursor, PAGE_ROWS_MAX, Page};
 pub use recover::Recovered;
 pub use remit_ledger::{AccountView, Entry, Filter, Undelivered, reconcile::Break};
+pub use remit_settings::Permission;
 pub use reverse::Reversing;
 pub use statement::{Period, Statement};
 pub use story::{CONTRADICTED, Happening, Moment, Next, Story, reason, reason_or_step};
@@ -62,6 +71,7 @@ pub struct Service {
     /// Empty when the settings name none.
     known_ledgers: Arc<Ledgers>,
     client: OnceCell<Client>,
+    is_stopping: AtomicBool,
 }
 
 impl Service {
@@ -78,7 +88,12 @@ impl Service {
     }
 
     pub fn new(settings: Settings, ledgers: Arc<Ledgers>, wait: Duration) -> Self {
-        Self { settings, wait, known_ledgers: ledgers, client: OnceCell::new() }
+        Self { settings, wait, known_ledgers: ledgers, client: OnceCell::new(), is_stopping: false.into() }
+    }
+
+    /// From now on, whoever waits for an ending is told how things stand.
+    pub fn stop_waiting(&self) {
+        self.is_stopping.store(true, Relaxed);
     }
 
     /// Connects to Temporal, and says so if no worker has polled lately.

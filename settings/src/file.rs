@@ -12,7 +12,7 @@ use remit_domain::{
     Currency, FraudPolicy, Invalid, LedgerName, Limits, Note, Policy, RailPolicy, ReviewPolicy,
 };
 use secrecy::SecretString;
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
@@ -24,6 +24,8 @@ pub(crate) struct File {
     pub connections_max: Option<NonZeroUsize>,
     pub ledgers: BTreeMap<LedgerName, SecretString>,
     pub webhook: WebhookTable,
+    pub api: crate::Api,
+    pub keys: BTreeMap<String, crate::api::KeyTable>,
     limits: BTreeMap<Currency, LimitsTable>,
     review: ReviewTable,
     fraud: Option<FraudTable>,
@@ -74,26 +76,8 @@ struct RailTable {
 
 impl File {
     pub fn read(named: Option<&Path>) -> Result<Self, Invalid> {
-        let path = named.unwrap_or(Path::new("remit.toml"));
-        let text = match fs::read_to_string(path) {
-            Err(error) if named.is_none() && error.kind() == io::ErrorKind::NotFound => String::new(),
-            text => {
-                text.map_err(|error| Invalid(format!("cannot read the settings in {path:?}: {error}")))?
-            }
-        };
-        toml::from_str(&text).map_err(|error| {
-            // The error's own text quotes the line, and its message may quote a value: either can
-            // be a password.
-            let start = error.span().map_or(0, |span| span.start);
-            let line = text[..start].matches('\n').count() + 1;
-            let parts: Vec<&str> = error.message().split('"').collect();
-            let cause = if let [first, _, .., last] = parts[..] {
-                format!("{first}\"…\"{last}")
-            } else {
-                parts.join("\"")
-            };
-            Invalid(format!("{path:?}, line {line}: {cause}; see docs/settings.md"))
-        })
+        let (path, text) = read_text(named)?;
+        parse(path, &text)
     }
 
     pub fn policy(&self, ledgers: BTreeSet<LedgerName>) -> Result<Policy, Invalid> {
@@ -132,6 +116,31 @@ impl File {
         };
         Ok(policy)
     }
+}
+
+pub(crate) fn read_text(named: Option<&Path>) -> Result<(&Path, String), Invalid> {
+    let path = named.unwrap_or(Path::new("remit.toml"));
+    let text = match fs::read_to_string(path) {
+        Err(error) if named.is_none() && error.kind() == io::ErrorKind::NotFound => String::new(),
+        text => text.map_err(|error| Invalid(format!("cannot read the settings in {path:?}: {error}")))?,
+    };
+    Ok((path, text))
+}
+
+pub(crate) fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Invalid> {
+    toml::from_str(text).map_err(|error| {
+        // The error's own text quotes the line, and its message may quote a value: either can
+        // be a password.
+        let start = error.span().map_or(0, |span| span.start);
+        let line = text[..start].matches('\n').count() + 1;
+        let parts: Vec<&str> = error.message().split('"').collect();
+        let cause = if let [first, _, .., last] = parts[..] {
+            format!("{first}\"…\"{last}")
+        } else {
+            parts.join("\"")
+        };
+        Invalid(format!("{path:?}, line {line}: {cause}; see docs/settings.md"))
+    })
 }
 
 fn span(key: &str, given: Option<Duration>, default: Duration) -> Result<Duration, Invalid> {

@@ -1,6 +1,7 @@
 //! The settings of `remit` and `remit-worker`. A flag beats the environment, which beats
 //! `remit.toml`.
 
+mod api;
 mod file;
 mod temporal;
 
@@ -10,6 +11,7 @@ use clap::{Args, FromArgMatches};
 use remit_domain::{Invalid, LedgerName, Policy};
 use secrecy::SecretString;
 
+pub use api::{Api, Key, KeyFile, KeyHash, Permission, Tls};
 pub use temporal::{Temporal, Unreachable};
 
 const LEDGER_PREFIX: &str = "REMIT_LEDGER_";
@@ -43,6 +45,7 @@ pub struct Settings {
     /// For each ledger.
     pub connections_max: usize,
     pub policy: Policy,
+    pub api: Api,
     pub webhook: Option<Webhook>,
 }
 
@@ -70,7 +73,8 @@ impl Settings {
             flags.ui_url.clone().or(file.ui_url).unwrap_or_else(|| "http://localhost:8233".into()),
         )?;
         let connections_max = file.connections_max.map_or(10, Into::into);
-        Ok(Self { temporal, ledgers, connections_max, policy, webhook })
+        api::keys(&file.keys)?;
+        Ok(Self { api: file.api.with_environment()?, temporal, ledgers, connections_max, policy, webhook })
     }
 
     /// For work that cannot be done through Temporal alone.

@@ -1,5 +1,6 @@
-//! `remit-worker` runs the sagas, recovers orphans, delivers events and reconciles daily.
+//! `remit-worker` runs the sagas, serves the API, recovers orphans, delivers events and reconciles daily.
 
+mod api;
 mod endpoints;
 mod metrics;
 mod polling;
@@ -13,6 +14,7 @@ use clap::Parser;
 use futures::future::join_all;
 use remit_domain::Invalid;
 use remit_ledger::{Cause, Ledgers};
+use remit_service::Service;
 use remit_settings::Settings;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -77,6 +79,8 @@ async fn run(arguments: Arguments) -> anyhow::Result<()> {
     check(&ledgers).await?;
 
     let polling = Polling::new(settings.temporal.clone(), ledgers.clone(), metrics.clone())?;
+    let service = Service::new(settings.clone(), ledgers.clone(), api::WAIT_DEFAULT);
+    let api = tokio::spawn(api::start(service, arguments.settings, metrics.clone(), stop.clone()).await?);
     let endpoints = Endpoints::new(&polling, ledgers.clone(), metrics)?;
     let listener = endpoints::listen(arguments.listen).await?;
     tokio::spawn(endpoints.serve(listener));
@@ -91,6 +95,7 @@ async fn run(arguments: Arguments) -> anyhow::Result<()> {
     }
 
     polling.run(&stop).await?;
+    api.await??;
     relays.close();
     relays.wait().await;
     tracing::info!("stopped");

@@ -36,6 +36,7 @@ pub struct Metrics {
     reviews: IntCounterVec,
     state_seconds: HistogramVec,
     attempt_seconds: HistogramVec,
+    request_seconds: HistogramVec,
     deliveries: IntCounterVec,
 }
 
@@ -65,6 +66,7 @@ impl Metrics {
                 "Time that ended transfers spent at each step",
                 &["step"][..],
             )?,
+            request_seconds: histogram("request_seconds", "HTTP requests", &["method", "route", "status"])?,
             attempt_seconds: histogram("attempt_seconds", "Attempts at a step", &["step", "result"])?,
             registry,
         })
@@ -89,6 +91,10 @@ impl Metrics {
             self.compensations.with_label_values(&labels).inc();
         }
         tracing::info!(target: "remit::transfers", ledger = %request.ledger(), transaction_id = %request.id(), reason, "{event}");
+    }
+
+    pub fn saw_request(&self, method: &str, route: &str, status: &str, took: std::time::Duration) {
+        self.request_seconds.with_label_values(&[method, route, status]).observe(took.as_secs_f64());
     }
 
     pub fn saw_attempt(&self, attempt: &Attempt) {

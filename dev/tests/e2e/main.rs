@@ -1,6 +1,7 @@
 //! Remit on real Temporal and PostgreSQL servers, which the tests start. One binary, to build fast.
 
 mod accounts;
+mod api_keys;
 mod batch_files;
 mod batch_workflow;
 mod cancel;

@@ -6,7 +6,7 @@ groups:
       - alert: RemitBooksBroken
         expr: max(remit_reconciliation_breaks) > 0
         labels: {severity: page}
-        annotations: {summary: "The daily reconciliation found a break. Run `remit reconcile`."}
+        annotations: {summary: "The last reconciliation found a break. Run `remit reconcile`."}
       - alert: RemitNotReconciled
         expr: max(remit_reconciliation_age_seconds) > 26 * 3600 or absent(remit_reconciliation_age_seconds)
         for: 1h
@@ -21,7 +21,12 @@ groups:
         expr: max by (ledger) (remit_ledger_up) == 0
         for: 2m
         labels: {severity: page}
-        annotations: {summary: "No worker can reach ledger {{ $labels.ledger }}."}
+        annotations: {summary: "No worker can commit to ledger {{ $labels.ledger }}."}
+      - alert: RemitTemporalDown
+        expr: max(remit_temporal_up) == 0
+        for: 2m
+        labels: {severity: page}
+        annotations: {summary: "No worker can reach Temporal."}
       - alert: RemitTransferStuck
         expr: max by (ledger) (remit_oldest_moving_transfer_seconds) > 300
         labels: {severity: page}
@@ -31,10 +36,9 @@ groups:
         labels: {severity: page}
         annotations: {summary: "A refund or a payout is stuck. See `remit list --status manual_review`."}
       - alert: RemitReviewsWaiting
-        expr: max by (ledger) (remit_open_reviews) > 0
-        for: 4h
+        expr: max by (ledger) (remit_oldest_review_seconds) > 4 * 3600
         labels: {severity: ticket}
-        annotations: {summary: "Transfers have been waiting for a person for four hours."}
+        annotations: {summary: "A transfer has been waiting for a person for four hours."}
       - alert: RemitOutboxLagging
         expr: max by (ledger) (remit_outbox_lag_seconds) > 600
         labels: {severity: ticket}

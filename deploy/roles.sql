@@ -8,7 +8,8 @@ GRANT UPDATE (balance_minor, entries, posted_at, sent_minor) ON remit.accounts T
 GRANT INSERT ON remit.journal, remit.slots TO remit_worker;
 GRANT INSERT, UPDATE ON remit.transfers TO remit_worker;
 GRANT INSERT, UPDATE, DELETE ON remit.events TO remit_worker;
-GRANT UPDATE (notifies, reconciled_at, breaks, clean_at) ON remit.ledger TO remit_worker;
+GRANT UPDATE (notifies, paused_webhook) ON remit.ledger TO remit_worker;
+GRANT UPDATE (reconciled_at, breaks, clean_at, paused_until) ON remit.ledger TO remit_worker, remit_operator;
 
 -- An operator manages accounts, pays files and decides transfers.
 GRANT INSERT, UPDATE ON remit.accounts, remit.events TO remit_operator;

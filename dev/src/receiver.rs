@@ -9,7 +9,8 @@ use std::{
 use axum::{
     Router,
     extract::State,
-    http::{HeaderMap, StatusCode},
+    http::{HeaderMap, StatusCode, header::RETRY_AFTER},
+    response::{IntoResponse, Response},
     routing::post,
 };
 use serde::Deserialize;
@@ -34,6 +35,8 @@ pub enum Mood {
     #[default]
     Accepts,
     Refuses,
+    /// Refuses with this status and this `Retry-After`.
+    Answers(u16, &'static str),
     /// Takes the delivery, and never answers.
     Hangs,
 }
@@ -85,17 +88,22 @@ impl Receiver {
     }
 }
 
-async fn receive(State(inbox): State<Arc<Mutex<Inbox>>>, headers: HeaderMap, body: String) -> StatusCode {
+async fn receive(State(inbox): State<Arc<Mutex<Inbox>>>, headers: HeaderMap, body: String) -> Response {
     let is_signed =
         Webhook::new(SECRET).is_ok_and(|webhook| webhook.verify(body.as_bytes(), &headers).is_ok());
     let (true, Ok(Event { kind, data })) = (is_signed, serde_json::from_str(&body)) else {
-        return StatusCode::BAD_REQUEST;
+        return StatusCode::BAD_REQUEST.into_response();
     };
     let event_id = String::from_utf8_lossy(headers[HEADER_WEBHOOK_ID].as_bytes()).into();
     let mood = {
         let mut inbox = inbox.lock().expect("no holder panics");
-        if inbox.mood == Mood::Refuses {
-            return StatusCode::SERVICE_UNAVAILABLE;
+        match inbox.mood {
+            Mood::Refuses => return StatusCode::SERVICE_UNAVAILABLE.into_response(),
+            Mood::Answers(status, retry_after) => {
+                let status = StatusCode::from_u16(status).expect("it is a status");
+                return (status, [(RETRY_AFTER, retry_after)]).into_response();
+            }
+            Mood::Accepts | Mood::Hangs => {}
         }
         inbox.deliveries.push(Delivery {
             event_id,
@@ -108,5 +116,5 @@ async fn receive(State(inbox): State<Arc<Mutex<Inbox>>>, headers: HeaderMap, bod
     if mood == Mood::Hangs {
         std::future::pending::<()>().await;
     }
-    StatusCode::NO_CONTENT
+    StatusCode::NO_CONTENT.into_response()
 }

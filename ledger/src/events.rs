@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use remit_domain::{State, Time};
 use serde::Serialize;
+use sha2::{Digest, Sha256};
 
 use crate::{Cause, Change, Error, Ledger, column, connection::Tx};
 
@@ -19,6 +20,20 @@ pub struct Event {
     pub created_at: Time,
     /// The transfer's state as JSON, as it was then.
     pub state: String,
+}
+
+/// An attempt that did not deliver its event.
+#[derive(Debug, Clone)]
+pub struct Failure {
+    pub why: String,
+    pub pause: Option<Pause>,
+}
+
+/// How long an endpoint wants no events at all, from any worker.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Pause {
+    For(Duration),
+    UntilResent,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -74,40 +89,69 @@ impl Ledger {
         .await
     }
 
-    /// Takes up to `count` events that are due. If the caller dies they are due again after `lease`.
-    pub async fn claim_events(&self, count: u32, lease: Duration) -> Result<Vec<Event>, Error> {
+    /// Takes up to `count` events that are due, unless the endpoint at `url` has asked for a pause. If the
+    /// caller dies they are due again after `lease`.
+    pub async fn claim_events(&self, url: &str, count: u32, lease: Duration) -> Result<Vec<Event>, Error> {
         self.transact(async |tx| {
             let events = sqlx::query_as!(
                 Event,
                 r#"UPDATE remit.events SET due_at = $2 WHERE number = ANY(ARRAY(
-                    SELECT number FROM remit.events WHERE due_at <= $1 ORDER BY due_at LIMIT $3 FOR UPDATE SKIP LOCKED))
+                    SELECT number FROM remit.events WHERE due_at <= $1
+                        AND NOT EXISTS (SELECT FROM remit.ledger WHERE paused_webhook = $5 AND paused_until > $1)
+                    ORDER BY due_at LIMIT $3 FOR UPDATE SKIP LOCKED))
                 RETURNING number, 'evt_' || $4::text || '_' || id AS "id!", kind, created_at, state"#,
                 tx.now,
                 tx.now + lease,
                 i64::from(count),
                 &*self.name,
+                &Sha256::digest(url)[..],
             );
             Ok(events.fetch_all(&mut *tx.db).await?)
         })
         .await
     }
 
-    /// Deletes the `delivered`, and puts off each of the `failed` by twice its last wait, from one
-    /// second up to an hour.
-    pub async fn settle_events(&self, delivered: &[i64], failed: &[(i64, String)]) -> Result<(), Error> {
+    /// Deletes the `delivered`, and makes the `unsent` due again. Each of the `failed` is put off by about
+    /// twice its last wait, from one second up to an hour, with jitter so that they do not return together.
+    pub async fn settle_events(
+        &self,
+        url: &str,
+        delivered: &[i64],
+        failed: &[(i64, Failure)],
+        unsent: &[i64],
+    ) -> Result<(), Error> {
         self.transact(async |tx| {
+            let pause = failed.iter().filter_map(|(_, failure)| failure.pause).max();
+            let paused_until = match pause {
+                Some(Pause::For(span)) => Some(tx.now + span),
+                _ => None,
+            };
             sqlx::query!(
-                "WITH delivered AS (DELETE FROM remit.events WHERE number = ANY($2))
+                "WITH delivered AS (DELETE FROM remit.events WHERE number = ANY($2)),
+                unsent AS (UPDATE remit.events SET due_at = $1 WHERE number = ANY($3))
                 UPDATE remit.events SET attempts = attempts + 1, last_error = failed.error,
-                    due_at = $1::timestamptz + least(1 << least(attempts, 12), 3600) * interval '1 second'
-                FROM unnest($3::bigint[], $4::text[]) AS failed (number, error) WHERE events.number = failed.number",
+                    due_at = greatest($1, $6::timestamptz)
+                        + least(1 << least(attempts, 12), 3600) * (1 - random() / 2) * interval '1 second'
+                FROM unnest($4::bigint[], $5::text[]) AS failed (number, error) WHERE events.number = failed.number",
                 tx.now,
                 delivered,
+                unsent,
                 &column(failed, |(number, _)| *number),
-                column(failed, |(_, error)| error.as_str()) as _,
+                &column(failed, |(_, failure)| failure.why.clone()),
+                paused_until,
             )
             .execute(&mut *tx.db)
             .await?;
+            if pause.is_some() {
+                sqlx::query!(
+                    "UPDATE remit.ledger SET paused_webhook = $1, paused_until = greatest(
+                        coalesce($2::timestamptz, 'infinity'), CASE paused_webhook WHEN $1 THEN paused_until END)",
+                    &Sha256::digest(url)[..],
+                    paused_until,
+                )
+                .execute(&mut *tx.db)
+                .await?;
+            }
             Ok(())
         })
         .await
@@ -130,11 +174,12 @@ impl Ledger {
         .await
     }
 
-    /// Makes these events due now.
+    /// Makes these events due now, and ends any pause.
     pub async fn resend_events(&self, numbers: &[i64]) -> Result<(), Error> {
         self.transact(async |tx| {
             let resend = sqlx::query!(
-                "UPDATE remit.events SET due_at = $1 WHERE number = ANY(ARRAY(
+                "WITH resumed AS (UPDATE remit.ledger SET paused_until = NULL WHERE paused_until IS NOT NULL)
+                UPDATE remit.events SET due_at = $1 WHERE number = ANY(ARRAY(
                     SELECT number FROM remit.events WHERE number = ANY($2) FOR UPDATE SKIP LOCKED))",
                 tx.now,
                 numbers

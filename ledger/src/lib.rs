@@ -35,7 +35,7 @@ pub use change::Change;
 pub use connection::{Ledger, Observer, Options};
 pub use debit::Debited;
 pub use error::{Cause, Error, Misconfiguration};
-pub use events::{Event, Undelivered};
+pub use events::{Event, Failure, Pause, Undelivered};
 pub use fundings::Funding;
 pub use import::{Imported, Opening};
 pub use ledgers::Ledgers;

@@ -14,6 +14,7 @@ use crate::{
 pub struct Backlog {
     pub open: i64,
     pub in_review: i64,
+    pub oldest_review_seconds: i64,
     pub oldest_open_seconds: i64,
     /// The longest that one has been open with no gate to wait at.
     pub oldest_moving_seconds: i64,
@@ -47,7 +48,7 @@ impl Ledger {
             let row = sqlx::query!(
                 r#"SELECT open.*, outbox.* FROM (
                     SELECT count(*) AS "open!", count(*) FILTER (WHERE status = 'MANUAL_REVIEW') AS "in_review!",
-                        min(created_at) AS oldest_open,
+                        min(created_at) AS oldest_open, min((controls #>> '{review,since}')::timestamptz) AS oldest_review,
                         min(CASE WHEN controls ? 'gates' THEN stopped_at
                             ELSE coalesce((controls ->> 'ready_at')::timestamptz, created_at) END) AS oldest_moving
                     FROM remit.transfers WHERE due_at IS NOT NULL
@@ -59,6 +60,7 @@ impl Ledger {
             Ok(Backlog {
                 open: row.open,
                 in_review: row.in_review,
+                oldest_review_seconds: age(row.oldest_review),
                 oldest_open_seconds: age(row.oldest_open),
                 oldest_moving_seconds: age(row.oldest_moving),
                 events: row.events,

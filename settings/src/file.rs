@@ -14,6 +14,8 @@ use remit_domain::{
 use secrecy::SecretString;
 use serde::{Deserialize, de::DeserializeOwned};
 
+use crate::webhook::WebhookTable;
+
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Default, Deserialize)]
@@ -30,13 +32,6 @@ pub(crate) struct File {
     review: ReviewTable,
     fraud: Option<FraudTable>,
     rails: BTreeMap<LedgerName, RailTable>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct WebhookTable {
-    pub url: Option<SecretString>,
-    pub secret: Option<SecretString>,
 }
 
 /// Amounts are strings, since TOML's own decimals are floats.

@@ -4,6 +4,7 @@
 mod api;
 mod file;
 mod temporal;
+mod webhook;
 
 use std::{collections::BTreeMap, env, path::PathBuf};
 
@@ -13,6 +14,7 @@ use secrecy::SecretString;
 
 pub use api::{Api, Key, KeyFile, KeyHash, Permission, Tls};
 pub use temporal::{Temporal, Unreachable};
+pub use webhook::Webhook;
 
 const LEDGER_PREFIX: &str = "REMIT_LEDGER_";
 
@@ -49,24 +51,11 @@ pub struct Settings {
     pub webhook: Option<Webhook>,
 }
 
-#[derive(Debug, Clone)]
-pub struct Webhook {
-    /// May carry a token, so it is kept as a secret too.
-    pub url: SecretString,
-    pub secret: SecretString,
-}
-
 impl Settings {
     pub fn load(flags: &Flags) -> Result<Self, Invalid> {
         let file = file::File::read(flags.config.as_deref())?;
         let ledgers = ledgers(file.ledgers.clone())?;
-        let webhook = match (
-            secret("REMIT_WEBHOOK_URL").or(file.webhook.url.clone()),
-            secret("REMIT_WEBHOOK_SECRET").or(file.webhook.secret.clone()),
-        ) {
-            (Some(url), secret) => Some(Webhook { url, secret: secret.unwrap_or_default() }),
-            (None, _) => None,
-        };
+        let webhook = Webhook::load(&file.webhook);
         let policy = file.policy(ledgers.keys().cloned().collect())?;
         let temporal = Temporal::load(
             flags.task_queue.clone().or(file.task_queue).unwrap_or_else(|| "remit".into()),

@@ -10,6 +10,7 @@ use std::{
 use anyhow::Context;
 use axum::{Router, extract::State, http::StatusCode, routing::get};
 use futures::future::join_all;
+use remit_domain::LedgerName;
 use remit_ledger::Ledgers;
 use temporalio_client::{Client, tonic::IntoRequest};
 use temporalio_common::protos::temporal::api::workflowservice::v1::GetSystemInfoRequest;
@@ -25,6 +26,12 @@ pub struct Endpoints {
     metrics: Arc<Metrics>,
     client: watch::Receiver<Option<Client>>,
     sdk_metrics: reqwest::RequestBuilder,
+}
+
+/// What answers just now.
+pub struct Health {
+    pub temporal: bool,
+    pub ledgers: Vec<(LedgerName, bool)>,
 }
 
 /// A second worker on one machine must start without settings, so only a named address must be free.
@@ -56,6 +63,20 @@ impl Endpoints {
             .route("/metrics", get(metrics));
         axum::serve(listener, routes.with_state(Arc::new(self))).await
     }
+
+    async fn health(&self) -> Health {
+        let client = self.client.borrow().clone();
+        let temporal = async {
+            let mut service = client?.connection().workflow_service();
+            let asking = service.get_system_info(GetSystemInfoRequest::default().into_request());
+            timeout(PROBE_TIMEOUT, asking).await.ok()?.ok()
+        };
+        let ledgers = self.ledgers.iter().map(|ledger| async {
+            (ledger.name().clone(), matches!(timeout(PROBE_TIMEOUT, ledger.health()).await, Ok(Ok(()))))
+        });
+        let (temporal, ledgers) = tokio::join!(temporal, join_all(ledgers));
+        Health { temporal: temporal.is_some(), ledgers }
+    }
 }
 
 /// The SDK's exporter cannot share its registry, so its text is appended to ours.
@@ -69,28 +90,15 @@ async fn metrics(State(endpoints): State<Arc<Endpoints>>) -> Result<String, (Sta
             .await?
             .text()
             .await?;
-        anyhow::Ok(endpoints.metrics.render(&endpoints.ledgers).await? + &sdk)
+        anyhow::Ok(endpoints.metrics.render(&endpoints.ledgers, &endpoints.health().await).await? + &sdk)
     };
     scrape.await.map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
 }
 
 async fn readiness(State(endpoints): State<Arc<Endpoints>>) -> (StatusCode, String) {
-    let client = endpoints.client.borrow().clone();
-    let temporal = async {
-        let mut service = client?.connection().workflow_service();
-        timeout(PROBE_TIMEOUT, service.get_system_info(GetSystemInfoRequest::default().into_request()))
-            .await
-            .ok()?
-            .ok()
-    };
-    let ledgers = endpoints.ledgers.iter().map(|ledger| async {
-        (
-            format!("ledger {}", ledger.name()),
-            matches!(timeout(PROBE_TIMEOUT, ledger.health()).await, Ok(Ok(_))),
-        )
-    });
-    let (temporal, mut parts) = tokio::join!(temporal, join_all(ledgers));
-    parts.push(("temporal".into(), temporal.is_some()));
+    let health = endpoints.health().await;
+    let ledgers = health.ledgers.iter().map(|(name, is_up)| (format!("ledger {name}"), *is_up));
+    let parts: Vec<_> = ledgers.chain([("temporal".into(), health.temporal)]).collect();
     let status =
         if parts.iter().all(|(_, is_up)| *is_up) { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
     (

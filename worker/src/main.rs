@@ -7,6 +7,7 @@ mod polling;
 mod reconciler;
 mod recovery;
 mod relay;
+mod webhook;
 
 use std::{io::IsTerminal, net::SocketAddr, process::ExitCode, sync::Arc};
 

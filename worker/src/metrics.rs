@@ -2,21 +2,33 @@
 //!
 //! Both are fed by commits and never by workflow code, so a replay or a second run adds nothing.
 
+use std::time::Duration;
+
 use futures::future::join_all;
-use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Opts, Registry, core::Collector};
+use prometheus::{
+    HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, core::Collector,
+};
 use remit_activities::Attempt;
 use remit_domain::{EventKind, ReviewReason, Status};
 use remit_ledger::{Backlog, Change, Ledgers};
 use strum::VariantArray;
+use tokio::time::timeout;
 
+use crate::endpoints::Health;
+
+/// One silent ledger must not make Prometheus give up on the whole scrape, which it does after 10 s.
+const READ_TIMEOUT: Duration = Duration::from_secs(5);
 const SECONDS: [f64; 14] =
     [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 15.0, 60.0, 300.0, 3600.0, 21600.0, 86400.0];
 
 type BacklogGauge = (&'static str, &'static str, fn(&Backlog) -> i64);
 
-const BACKLOG_GAUGES: [BacklogGauge; 6] = [
+const BACKLOG_GAUGES: [BacklogGauge; 7] = [
     ("open_transfers", "Transfers with no ending", |backlog| backlog.open),
     ("open_reviews", "Transfers that wait for a person", |backlog| backlog.in_review),
+    ("oldest_review_seconds", "The longest that one has waited for a person", |backlog| {
+        backlog.oldest_review_seconds
+    }),
     ("oldest_open_transfer_seconds", "Age of the oldest open transfer", |backlog| {
         backlog.oldest_open_seconds
     }),
@@ -109,20 +121,23 @@ impl Metrics {
     }
 
     /// The counts so far and what the ledgers hold now, in Prometheus's text format.
-    pub async fn render(&self, ledgers: &Ledgers) -> prometheus::Result<String> {
+    pub async fn render(&self, ledgers: &Ledgers, health: &Health) -> prometheus::Result<String> {
         let now = registry()?;
+        register(&now, IntGauge::new("temporal_up", "Whether Temporal answered this scrape")?)?
+            .set(health.temporal.into());
         let gauge = |name, help| register(&now, IntGaugeVec::new(Opts::new(name, help), &["ledger"])?);
-        let up = gauge("ledger_up", "Whether the ledger answered this scrape")?;
-        let breaks = gauge("reconciliation_breaks", "Breaks in the last daily reconciliation")?;
-        let age = gauge("reconciliation_age_seconds", "Time since the last daily reconciliation")?;
+        let up = gauge("ledger_up", "Whether the ledger can take a commit")?;
+        let breaks = gauge("reconciliation_breaks", "Breaks in the last reconciliation")?;
+        let age = gauge("reconciliation_age_seconds", "Time since the last reconciliation")?;
         let gauges =
             BACKLOG_GAUGES.iter().map(|(name, help, _)| gauge(name, help)).collect::<Result<Vec<_>, _>>()?;
-        let readings =
-            ledgers.iter().map(|ledger| async { tokio::try_join!(ledger.backlog(), ledger.daily_run()) });
-        for (ledger, reading) in ledgers.iter().zip(join_all(readings).await) {
-            let labels = [&**ledger.name()];
-            up.with_label_values(&labels).set(reading.is_ok().into());
-            let Ok((backlog, daily)) = reading else { continue };
+        let readings = ledgers.iter().map(|ledger| {
+            timeout(READ_TIMEOUT, async { tokio::try_join!(ledger.backlog(), ledger.daily_run()) })
+        });
+        for ((name, is_up), reading) in health.ledgers.iter().zip(join_all(readings).await) {
+            let labels = [&**name];
+            up.with_label_values(&labels).set((*is_up).into());
+            let Ok(Ok((backlog, daily))) = reading else { continue };
             for (gauge, (.., read)) in gauges.iter().zip(BACKLOG_GAUGES) {
                 gauge.with_label_values(&labels).set(read(&backlog));
             }

@@ -1,4 +1,4 @@
-//! The daily reconciliation. Its record is in the first ledger, so workers share one run a day
+//! The daily reconciliation. Its record is in the ledgers, so workers share one run a day
 //! and a restart does not cause another.
 
 use std::{
@@ -9,7 +9,8 @@ use std::{
     time::Duration,
 };
 
-use remit_ledger::{Error, Ledgers, reconcile::Break};
+use futures::future::try_join_all;
+use remit_ledger::{Error, Ledger, Ledgers, reconcile::Break};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 const LOOK_INTERVAL: Duration = Duration::from_secs(600);
@@ -26,9 +27,8 @@ pub async fn run(ledgers: Arc<Ledgers>) {
 }
 
 async fn pass(ledgers: &Ledgers) -> Result<(), Error> {
-    let keeper = ledgers.iter().next().expect("a worker has a ledger");
-    let last = keeper.daily_run().await?;
-    if last.reconciled_at.is_some_and(|at| last.now < at + DAY) {
+    let runs = try_join_all(ledgers.iter().map(Ledger::daily_run)).await?;
+    if runs.iter().all(|last| last.reconciled_at.is_some_and(|at| last.now < at + DAY)) {
         return Ok(());
     }
     let breaks = AtomicI64::new(0);
@@ -37,8 +37,9 @@ async fn pass(ledgers: &Ledgers) -> Result<(), Error> {
         tracing::error!(ledger = %found.ledger, kind = %found.kind, subject = found.subject, "{}", found.detail);
     };
     // Starting from the last clean run keeps a break in view until it is mended.
-    let summary = ledgers.reconcile(last.clean_at.map(|at| at - OVERLAP), &report).await?;
+    let clean_at = runs.iter().map(|last| last.clean_at).min().flatten();
+    let (summary, recorded) = ledgers.reconcile_and_record(clean_at.map(|at| at - OVERLAP), &report).await?;
     let breaks = breaks.load(Relaxed);
     tracing::info!(accounts = summary.accounts, transfers = summary.transfers, breaks, "reconciled");
-    keeper.record_daily_run(last.now, breaks).await
+    recorded
 }

@@ -1,28 +1,28 @@
-//! Delivering a ledger's events as signed Standard Webhooks, at least once.
+//! Delivering a ledger's events, at least once.
+//!
+//! Sends outlive the pass that started them, so a slow one holds up no other.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
+use std::{collections::VecDeque, sync::Arc, time::Duration};
+
+use remit_domain::LedgerName;
+use remit_ledger::{Error, Event, Failure, Ledger, Ledgers};
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep_until, timeout_at},
 };
-
-use futures::{StreamExt, stream};
-use remit_domain::{Invalid, LedgerName};
-use remit_ledger::{Error, Event, Ledger, Ledgers};
-use remit_settings::Webhook;
-use reqwest::{Url, header::CONTENT_TYPE, redirect};
-use secrecy::ExposeSecret;
-use standardwebhooks::{HEADER_WEBHOOK_ID, HEADER_WEBHOOK_SIGNATURE, HEADER_WEBHOOK_TIMESTAMP};
 use tokio_util::sync::CancellationToken;
 
-use crate::metrics::Metrics;
+use crate::{
+    metrics::Metrics,
+    webhook::{SEND_TIMEOUT, Webhook},
+};
 
 const EVENTS_MAX: u32 = 1000;
 const SENDS_AT_ONCE: usize = 64;
-const SEND_TIMEOUT: Duration = Duration::from_secs(10);
-/// No send starts later than this into a pass, so every one ends within the lease.
-const SENDING_TIME: Duration = Duration::from_secs(5);
-const LEASE: Duration = Duration::from_secs(20);
-const IDLE_PAUSE: Duration = Duration::from_millis(250);
+const PASS_TIME: Duration = Duration::from_millis(250);
+/// No send starts later than this after its claim, so every one ends within the lease.
+const SENDING_TIME: Duration = Duration::from_secs(3);
+const LEASE: Duration = SEND_TIMEOUT.saturating_add(Duration::from_secs(5));
 const OUTAGE_PAUSE: Duration = Duration::from_secs(2);
 
 /// Tells a ledger whether the workers have a webhook, so that an operator's command writes events
@@ -36,96 +36,92 @@ pub async fn announce(ledgers: Arc<Ledgers>, name: LedgerName, has_webhook: bool
 
 #[derive(Clone)]
 pub struct Relay {
-    http: reqwest::Client,
-    url: Url,
-    signer: Arc<standardwebhooks::Webhook>,
+    webhook: Arc<Webhook>,
     metrics: Arc<Metrics>,
 }
 
+/// The events that a relay has claimed.
+struct Claimed {
+    unsent: VecDeque<Event>,
+    send_before: Instant,
+    sends: JoinSet<(i64, Result<(), Failure>)>,
+}
+
 impl Relay {
-    pub fn new(webhook: &Webhook, metrics: Arc<Metrics>) -> anyhow::Result<Self> {
-        let url = Url::parse(webhook.url.expose_secret())
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| {
-            Invalid("the webhook's url is not an http:// or https:// URL; correct it".into())
-        })?;
-        let secret = webhook.secret.expose_secret();
-        let is_long_enough = secret.trim_start_matches("whsec_").len() >= 32;
-        let signer = standardwebhooks::Webhook::new(secret).ok().filter(|_| is_long_enough).ok_or_else(|| {
-            Invalid("the webhook's secret is not 24 bytes or more in base64; make one with `openssl rand -base64 32`".into())
-        })?;
-        // A redirect would send the event to a place that the settings do not name.
-        let http =
-            reqwest::Client::builder().timeout(SEND_TIMEOUT).redirect(redirect::Policy::none()).build()?;
-        Ok(Self { http, url, signer: signer.into(), metrics })
+    pub fn new(webhook: &remit_settings::Webhook, metrics: Arc<Metrics>) -> anyhow::Result<Self> {
+        Ok(Self { webhook: Webhook::new(webhook)?.into(), metrics })
     }
 
     pub async fn run(self, ledgers: Arc<Ledgers>, name: LedgerName, stop: CancellationToken) {
         let ledger = ledgers.get(&name).expect("the name is from the settings");
-        while !stop.is_cancelled() {
-            // Pausing unless something was delivered keeps a dead endpoint from loading the ledger.
-            let pause = match self.pass(ledger).await {
-                Ok(0) => IDLE_PAUSE,
-                Ok(_) => continue,
+        let mut claimed =
+            Claimed { unsent: VecDeque::new(), send_before: Instant::now(), sends: JoinSet::new() };
+        while !(stop.is_cancelled() && claimed.sends.is_empty() && claimed.unsent.is_empty()) {
+            let ends_at = Instant::now() + PASS_TIME;
+            // Resting unless something was delivered keeps a dead endpoint from loading the ledger.
+            match self.pass(ledger, &mut claimed, ends_at, stop.is_cancelled()).await {
+                Ok(0) => sleep_until(ends_at).await,
+                Ok(_) => {}
                 Err(error) => {
                     tracing::warn!("events will be tried again: {error}");
-                    OUTAGE_PAUSE
+                    stop.run_until_cancelled(tokio::time::sleep(OUTAGE_PAUSE)).await;
                 }
-            };
-            stop.run_until_cancelled(tokio::time::sleep(pause)).await;
+            }
         }
     }
 
     /// Returns how many events were delivered.
-    async fn pass(&self, ledger: &Ledger) -> Result<usize, Error> {
-        let events = ledger.claim_events(EVENTS_MAX, LEASE).await?;
-        if events.is_empty() {
-            return Ok(0);
+    async fn pass(
+        &self,
+        ledger: &Ledger,
+        claimed: &mut Claimed,
+        ends_at: Instant,
+        is_stopping: bool,
+    ) -> Result<usize, Error> {
+        let url = self.webhook.url.as_str();
+        if is_stopping {
+            claimed.send_before = Instant::now();
+        } else if claimed.unsent.is_empty() && claimed.sends.len() < SENDS_AT_ONCE {
+            claimed.send_before = Instant::now() + SENDING_TIME;
+            claimed.unsent = ledger.claim_events(url, EVENTS_MAX, LEASE).await?.into();
         }
-        let (began, claimed) = (Instant::now(), events.iter().map(|event| event.number).collect::<Vec<_>>());
-        let in_time = events.into_iter().take_while(|_| began.elapsed() < SENDING_TIME);
-        let sends = stream::iter(in_time).map(|event| async move { (event.number, self.send(event).await) });
-        let (mut delivered, mut failed) = (Vec::new(), Vec::new());
-        for (number, sent) in sends.buffer_unordered(SENDS_AT_ONCE).collect::<Vec<_>>().await {
-            match sent {
-                Ok(()) => delivered.push(number),
-                Err(why) => failed.push((number, why)),
-            }
-        }
-        if let Some((_, why)) = failed.first() {
-            tracing::warn!(ledger = %ledger.name(), events = failed.len(), "not delivered: {why}");
+        let (delivered, failed) = self.send_until(claimed, ends_at).await;
+        if let Some((_, failure)) = failed.first() {
+            tracing::warn!(ledger = %ledger.name(), events = failed.len(), "not delivered: {}", failure.why);
         }
         self.metrics.saw_deliveries(delivered.len(), failed.len());
-        ledger.settle_events(&delivered, &failed).await?;
-        let unsent = &claimed[delivered.len() + failed.len()..];
-        if !unsent.is_empty() {
-            ledger.resend_events(unsent).await?;
+        let mut unsent = Vec::new();
+        if Instant::now() >= claimed.send_before {
+            unsent.extend(claimed.unsent.drain(..).map(|event| event.number));
+        }
+        if delivered.len() + failed.len() + unsent.len() > 0 {
+            ledger.settle_events(url, &delivered, &failed, &unsent).await?;
         }
         Ok(delivered.len())
     }
 
-    async fn send(&self, event: Event) -> Result<(), String> {
-        let (kind, created_at) = (serde_json::json!(event.kind), serde_json::json!(event.created_at));
-        let body = format!(r#"{{"type":{kind},"timestamp":{created_at},"data":{}}}"#, event.state);
-        let now = chrono::Utc::now().timestamp();
-        let signature =
-            self.signer.sign(&event.id, now, body.as_bytes()).map_err(|error| error.to_string())?;
-        let request = self
-            .http
-            .post(self.url.clone())
-            .header(CONTENT_TYPE, "application/json")
-            .header(HEADER_WEBHOOK_ID, event.id)
-            .header(HEADER_WEBHOOK_TIMESTAMP, now)
-            .header(HEADER_WEBHOOK_SIGNATURE, signature)
-            .body(body);
-        let response = request
-            .send()
-            .await
-            .map_err(|error| format!("{:#}", anyhow::Error::from(error.without_url())))?;
-        match response.status() {
-            status if status.is_success() => Ok(()),
-            status => Err(format!("the endpoint answered {status}")),
+    async fn send_until(&self, claimed: &mut Claimed, ends_at: Instant) -> (Vec<i64>, Vec<(i64, Failure)>) {
+        let (mut delivered, mut failed) = (Vec::new(), Vec::new());
+        loop {
+            while claimed.sends.len() < SENDS_AT_ONCE
+                && Instant::now() < claimed.send_before
+                && let Some(event) = claimed.unsent.pop_front()
+            {
+                let webhook = self.webhook.clone();
+                claimed.sends.spawn(async move { (event.number, webhook.send(event).await) });
+            }
+            let Ok(Some(sent)) = timeout_at(ends_at, claimed.sends.join_next()).await else {
+                return (delivered, failed);
+            };
+            match sent.expect("a send does not panic") {
+                (number, Ok(())) => delivered.push(number),
+                (number, Err(failure)) => {
+                    if failure.pause.is_some() {
+                        claimed.send_before = Instant::now();
+                    }
+                    failed.push((number, failure));
+                }
+            }
         }
     }
 }

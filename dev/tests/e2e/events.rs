@@ -1,6 +1,6 @@
 //! The outbox and its relay.
 
-use remit_dev::receiver::{Mood, Receiver};
+use remit_dev::receiver::{Mood, Receiver, SECRET};
 
 use crate::world::{SEND, World, until};
 
@@ -94,10 +94,67 @@ async fn a_relay_killed_between_sending_and_marking_repeats_the_same_event() {
     world.expect(0, SEND).await;
     until("the first delivery", async || receiver.inbox().deliveries.len() == 1).await;
     receiver.inbox().mood = Mood::Accepts;
+    world.expect(0, &SEND.replace("t1", "t2")).await;
+    until("the next to overtake it", async || {
+        world.number("alpha", "SELECT count(*) FROM remit.events").await == 1
+    })
+    .await;
     world.start_worker(&receiver.settings()).await;
-    assert_eq!(delivered(&world, &receiver).await.len(), 2);
+    world.sql("alpha", "UPDATE remit.events SET due_at = due_at - interval '30 seconds'").await;
+    assert_eq!(delivered(&world, &receiver).await.len(), 3);
     let deliveries = &receiver.inbox().deliveries;
-    assert_eq!(deliveries[0], deliveries[1]);
+    assert_eq!(deliveries.iter().filter(|delivery| **delivery == deliveries[0]).count(), 2);
+}
+
+#[tokio::test]
+async fn an_endpoint_can_pause_or_end_deliveries_and_either_of_two_secrets_verifies() {
+    let (receiver, mut world) = (Receiver::start().await.unwrap(), World::idle().await);
+    world.write("secrets", format!("{}\n{SECRET}\n", "A".repeat(44))).unwrap();
+    let settings =
+        receiver.settings().replace(&format!("secret = \"{SECRET}\""), "secret_file = \"secrets\"");
+    world.start_worker(&settings).await;
+    let add = |count: u32| {
+        format!(
+            r#"INSERT INTO remit.events (created_at, due_at, kind, transfer, state, attempts)
+            SELECT now(), now(), 'transfer.failed', 't0', '{{"transaction_id": "t0", "status": "FAILED"}}', 20
+            FROM generate_series(1, {count})"#
+        )
+    };
+    let count = async |which: &str| {
+        world.number("alpha", &format!("SELECT count(*) FROM remit.events WHERE {which}")).await
+    };
+
+    receiver.inbox().mood = Mood::Refuses;
+    world.sql("alpha", &add(20)).await;
+    until("their attempts", async || count("attempts = 21").await == 20).await;
+    assert_eq!(count("due_at - created_at BETWEEN '30 minutes' AND '64 minutes'").await, 20);
+    let spread = "SELECT extract(epoch FROM max(due_at) - min(due_at))::bigint FROM remit.events";
+    assert!(world.number("alpha", spread).await > 300, "there is no jitter");
+    world.sql("alpha", "DELETE FROM remit.events").await;
+
+    let (ledgers, url) = (world.open_ledgers(1, Default::default()), settings.split('"').nth(1).unwrap());
+    let alpha = ledgers.iter().next().unwrap();
+    for (mood, pause) in [
+        (Mood::Answers(429, "7200"), "BETWEEN now() + '110 minutes' AND now() + '2 hours'"),
+        (
+            Mood::Answers(503, "Fri, 01 Jan 2100 00:00:00 GMT"),
+            "BETWEEN now() + '23 hours' AND now() + '24 hours'",
+        ),
+        (Mood::Answers(410, ""), "= 'infinity'"),
+    ] {
+        receiver.inbox().mood = mood;
+        world.sql("alpha", &add(1)).await;
+        let paused = format!("SELECT count(*) FROM remit.ledger WHERE paused_until {pause}");
+        until("a pause", async || world.number("alpha", &paused).await == 1).await;
+        receiver.inbox().mood = Mood::Accepts;
+        world.sql("alpha", &add(1)).await;
+        assert!(alpha.claim_events(url, 10, Default::default()).await.unwrap().is_empty());
+        assert!(!alpha.claim_events("another", 10, Default::default()).await.unwrap().is_empty());
+        assert_eq!(count("true").await, 2);
+        world.expect(0, "events --resend").await;
+        delivered(&world, &receiver).await;
+    }
+    assert_eq!(receiver.inbox().deliveries.len(), 6);
 }
 
 #[tokio::test]

@@ -49,6 +49,7 @@ async fn it_outlives_temporal_and_a_ledger_being_down_at_start_and_later() {
         };
         until("it to say what is down", is_unready).await;
         assert_eq!(worker.get("healthz").await.unwrap().0, 200);
+        assert!(worker.get("metrics").await.unwrap().1.contains("remit_temporal_up 0"));
         services.temporal.restart().await.unwrap();
         services.postgres[0].restart().await.unwrap();
         worker.await_ready().await.unwrap();
@@ -118,6 +119,7 @@ async fn it_leaves_a_primary_that_has_become_read_only() {
     let worker = world.worker.insert(world.site.spawn_worker().unwrap());
     let unready = Some((503, "ledger alpha: up\nledger beta: down\ntemporal: up\n".into()));
     until("it to say which", async || worker.get("readyz").await.ok() == unready).await;
+    assert!(worker.get("metrics").await.unwrap().1.contains("remit_ledger_up{ledger=\"beta\"} 0"));
     world.expect(0, &format!("{SEND} --no-wait")).await;
     let is_refused = |line: &str| line.contains("read-only") && line.contains("Credit");
     until("a refused credit", async || world.worker.as_ref().unwrap().logged().lines().any(is_refused)).await;
@@ -181,6 +183,7 @@ async fn metrics_and_logs_count_each_transfer_once_and_hold_no_secret() {
         "remit_attempt_seconds_count{result=\"answered\",step=\"Credit\"} 1",
         "remit_open_reviews{ledger=\"alpha\"} 1",
         "remit_reconciliation_breaks{ledger=\"alpha\"} 0",
+        "remit_temporal_up 1",
         "temporal_workflow_completed",
     ] {
         assert!(metrics.contains(line), "{line} is missing");
@@ -190,6 +193,13 @@ async fn metrics_and_logs_count_each_transfer_once_and_hold_no_secret() {
         alerts.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| word.starts_with("remit_"))
     {
         assert!(metrics.contains(name), "an alert uses {name}, which is not a metric");
+    }
+    let read = |name| fs::read_to_string(checkout().join(name)).unwrap();
+    for (_, alert) in alerts.lines().filter_map(|line| line.split_once("alert: ")) {
+        assert!(
+            read("docs/runbook.md").contains(alert) && read("deploy/alerts.test.yml").contains(alert),
+            "{alert}"
+        );
     }
     let log = first_log + &worker.logged();
     let lines = log

@@ -1,0 +1,53 @@
+//! Where events go, and what signs them.
+
+use std::{env, fs, path::PathBuf};
+
+use remit_domain::Invalid;
+use secrecy::SecretString;
+use serde::Deserialize;
+
+use crate::secret;
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct WebhookTable {
+    url: Option<SecretString>,
+    secret: Option<SecretString>,
+    secret_file: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Webhook {
+    /// May carry a token, so it is kept as a secret too.
+    pub url: SecretString,
+    secret: Option<SecretString>,
+    secret_file: Option<PathBuf>,
+}
+
+impl Webhook {
+    pub(crate) fn load(table: &WebhookTable) -> Option<Self> {
+        let url = secret("REMIT_WEBHOOK_URL").or(table.url.clone())?;
+        let file =
+            env::var_os("REMIT_WEBHOOK_SECRET_FILE").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let (secret, secret_file) = match (secret("REMIT_WEBHOOK_SECRET"), file) {
+            (None, None) => (table.secret.clone(), table.secret_file.clone()),
+            from_environment => from_environment,
+        };
+        Some(Self { url, secret, secret_file })
+    }
+
+    /// The secrets, with white space between them. A file is read only now, so that only a worker needs
+    /// the right to read it.
+    pub fn secrets(&self) -> Result<SecretString, Invalid> {
+        match (&self.secret, &self.secret_file) {
+            (Some(_), Some(_)) => {
+                Err(Invalid("the webhook has both a secret and a secret_file; give one".into()))
+            }
+            // The path is not quoted, since it may be a secret in the wrong key.
+            (None, Some(path)) => fs::read_to_string(path)
+                .map(Into::into)
+                .map_err(|error| Invalid(format!("cannot read the webhook's secret_file: {error}"))),
+            (secret, None) => Ok(secret.clone().unwrap_or_default()),
+        }
+    }
+}

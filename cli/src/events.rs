@@ -6,7 +6,7 @@ const PAGE_ROWS: u32 = 1000;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Have the workers send them now, without waiting out their backoff
+    /// Have the workers send them now, without waiting out their backoff or the endpoint's pause
     #[arg(long)]
     resend: bool,
 }
@@ -35,9 +35,7 @@ pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit
     match count {
         0 => say!("Every event has been delivered."),
         _ if arguments.resend => say!("{count} events are due now."),
-        _ => say!(
-            "{count} events are undelivered. The workers keep trying; `remit events --resend` makes that now."
-        ),
+        _ => say!("{count} events are undelivered. `remit events --resend` has the workers try them now."),
     }
     Ok(Exit::DONE)
 }

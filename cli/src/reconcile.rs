@@ -21,7 +21,10 @@ pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit
         output.one(&found, format_args!("{} in {}, {subject}: {detail}", found.kind, found.ledger)).ok();
     };
     let summary = context.service.reconcile(&context.caller, arguments.since, &report).await?;
-    let Reconciled { breaks, accounts, transfers, in_flight_minor: ref in_flight } = summary;
+    let Reconciled { breaks, accounts, transfers, in_flight_minor: ref in_flight, .. } = summary;
+    if let Some(why) = &summary.not_recorded {
+        say!("note: the alerts will not see this run, because {why}");
+    }
     let verdict = if breaks == 0 {
         "The books are sound.".into()
     } else {

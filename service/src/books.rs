@@ -22,6 +22,9 @@ pub struct Reconciled {
     pub accounts: u64,
     pub transfers: u64,
     pub in_flight_minor: Totals,
+    /// Why the metrics will not show this run, as when its role may only read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_recorded: Option<String>,
 }
 
 impl Service {
@@ -49,12 +52,13 @@ impl Service {
             breaks.fetch_add(1, Relaxed);
             report(found);
         };
-        let summary = self.ledgers()?.reconcile(since, &count).await?;
+        let (summary, recorded) = self.ledgers()?.reconcile_and_record(since, &count).await?;
         Ok(Reconciled {
             breaks: breaks.load(Relaxed),
             accounts: summary.accounts,
             transfers: summary.transfers,
             in_flight_minor: Totals(summary.in_flight_minor),
+            not_recorded: recorded.err().map(|error| error.to_string()),
         })
     }
 }

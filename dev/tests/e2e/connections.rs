@@ -227,6 +227,7 @@ async fn the_documented_roles_are_enough_and_no_more() {
     {
         world.expect(0, command).await;
     }
+    world.complains(0, "reconcile", "the alerts will not see this run").await;
     world.complains(1, "account unfreeze beta:bob", "permission denied").await;
     world.ends_with(100, 1).await;
 }

@@ -21,6 +21,7 @@ mod shared_ids;
 mod status;
 mod stream;
 mod transfers;
+mod upgrade;
 mod worker;
 mod world;
 

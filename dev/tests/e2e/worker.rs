@@ -224,7 +224,7 @@ async fn metrics_and_logs_count_each_transfer_once_and_hold_no_secret() {
 }
 
 #[tokio::test]
-async fn the_daily_reconciliation_reports_a_break() {
+async fn the_gauge_of_breaks_follows_daily_and_manual_reconciliations() {
     let mut world = World::idle().await;
     world.sql("beta", "UPDATE remit.accounts SET balance_minor = 1").await;
     world.start_worker("").await;
@@ -234,6 +234,25 @@ async fn the_daily_reconciliation_reports_a_break() {
     })
     .await;
     assert!(worker.logged().contains("beta:bob"));
+
+    let shows = async |breaks: u32| {
+        let metrics = worker.get("metrics").await.unwrap().1;
+        for ledger in ["alpha", "beta"] {
+            assert!(
+                metrics.contains(&format!("reconciliation_breaks{{ledger=\"{ledger}\"}} {breaks}")),
+                "{metrics}"
+            );
+        }
+    };
+    world.sql("beta", "UPDATE remit.accounts SET balance_minor = 0").await;
+    // It has not looked at all that the broken run looked at.
+    world.expect(0, "reconcile --since 1s").await;
+    shows(2).await;
+    world.expect(0, "reconcile").await;
+    shows(0).await;
+    world.sql("beta", "UPDATE remit.accounts SET balance_minor = 1").await;
+    world.expect(3, "reconcile --since 1s").await;
+    shows(2).await;
 }
 
 #[tokio::test]

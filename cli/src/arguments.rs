@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use chrono::{NaiveDate, NaiveTime, Utc};
 use remit_domain::{AccountId, Currency, LedgerName, Note, Time, WAIT_SECONDS_MAX};
-use remit_files::{ColumnName, DecimalMark};
+use remit_files::{ColumnName, DecimalMark, HiddenRows, LastRow};
 use remit_service::Caller;
 use remit_settings::Settings;
 
@@ -44,9 +44,12 @@ pub struct FileFormat {
     /// The ledger or rail of accounts that have no prefix
     #[arg(long, value_name = "NAME")]
     ledger: Option<LedgerName>,
-    /// The header of a field's column, such as amount="Số tiền". With no header the field is not read
+    /// A field's column by header or position, such as amount="Số tiền" or amount=#3. With neither it is not read
     #[arg(long = "column", value_name = "FIELD=HEADER")]
     columns: Vec<ColumnName>,
+    /// How many lines come before the first row, where the header is not found by itself
+    #[arg(long, value_name = "COUNT")]
+    header_lines: Option<u64>,
     /// How amounts are written: point (1,234.50) or comma (1.234,50)
     #[arg(long, value_name = "MARK")]
     decimal_mark: Option<DecimalMark>,
@@ -59,23 +62,35 @@ pub struct FileFormat {
     /// Accept accounts stored as numbers, which cannot keep leading zeros
     #[arg(long)]
     numeric_accounts: bool,
+    /// Take a workbook's amounts as their cells show them, not as their formulas give them
+    #[arg(long)]
+    round_as_shown: bool,
+    /// What to do with a workbook's hidden rows: include or skip
+    #[arg(long, value_name = "CHOICE")]
+    hidden_rows: Option<HiddenRows>,
+    /// What the last row is: total (checked, and not paid or opened) or real
+    #[arg(long, value_name = "KIND")]
+    last_row: Option<LastRow>,
 }
 
 impl FileFormat {
     pub fn options(self, from: Option<AccountId>, settings: &Settings) -> remit_files::Options {
-        let Self { currency, ledger, columns, decimal_mark, encoding, sheet, numeric_accounts } = self;
         // With one ledger and no rail, an account with no prefix can be in only one place.
         let is_alone = settings.ledgers.len() == 1 && settings.policy.rails.is_empty();
-        let ledger = ledger.or_else(|| settings.ledgers.keys().next().filter(|_| is_alone).cloned());
         remit_files::Options {
-            columns,
+            columns: self.columns,
+            header_lines: self.header_lines,
             from,
-            currency,
-            ledger,
-            decimal_mark,
-            encoding,
-            sheet,
-            numeric_accounts,
+            currency: self.currency,
+            ledger: self.ledger.or_else(|| settings.ledgers.keys().next().filter(|_| is_alone).cloned()),
+            decimal_mark: self.decimal_mark,
+            encoding: self.encoding,
+            sheet: self.sheet,
+            numeric_accounts: self.numeric_accounts,
+            round_as_shown: self.round_as_shown,
+            hidden_rows: self.hidden_rows,
+            last_row: self.last_row,
+            payout_sign: None,
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::{arguments::FileFormat, context::Context, exit::Exit};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// CSV, xlsx or JSON Lines, with the columns from, to, amount, currency, and optionally id and memo
+    /// CSV, a workbook or JSON Lines, with the columns from, to, amount, currency, and optionally id and memo
     file: PathBuf,
     /// Names this file for ever. Running it again under its id sends only the rows with no ending
     #[arg(long)]
@@ -41,7 +41,7 @@ pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit
     let Context { service, caller, .. } = context;
     let options = arguments.format.options(arguments.from, &service.settings);
     let checking =
-        service.check_batch(caller, &arguments.file, arguments.id, &options, arguments.allow_repeat);
+        service.check_batch(caller, (&arguments.file).into(), arguments.id, &options, arguments.allow_repeat);
     let checked = context.heed(checking.await?);
     let preview = checked.preview();
     if arguments.dry_run {
@@ -79,12 +79,10 @@ pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit
 
 fn describe(plan: &Preview) -> String {
     let mut text = format!("Batch {} has {} rows that pay {}.", plan.batch, plan.rows, plan.totals_minor);
-    if !plan.ignored_columns.is_empty() {
-        text += &format!(" Columns not used: {:?}.", plan.ignored_columns);
-    }
     if plan.sent_before == Some(true) {
         text += " It has been sent before, so only its rows with no ending will be.";
     }
+    text.extend(plan.file.notes().iter().map(|note| format!("\n{note}")));
     text
 }
 

@@ -1,113 +1,150 @@
 //! CSV with any common separator. The right one is the one that shows the header.
 
-use std::io::{BufRead, Read};
+use std::{io::Read, path::Path};
 
 use csv::{ByteRecord, ReaderBuilder, Terminator};
 use remit_domain::Invalid;
 
 use crate::{
-    columns::{HeaderSearch, Layout, Shape},
-    table::{Cell, Record, Visit, check_title, invalid},
+    COLUMNS_MAX, Options, ROW_BYTES_MAX,
+    cells::{Cell, Row, VisitRow, too_long},
+    header::Header,
+    invalid,
+    table::{Source, Table, open_text},
+    written::{is_amount, is_digits},
 };
 
-const HEADER_BYTES_MAX: u64 = 1 << 20;
+pub(crate) const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 
-#[derive(Clone, Copy)]
-struct Dialect {
-    separator: u8,
+/// What may be read for one row: itself, its quotes, and the empty lines before it.
+const READ_BYTES_MAX: u64 = 4 * ROW_BYTES_MAX as u64;
+
+pub(crate) struct Delimited<'a> {
+    path: &'a Path,
+    options: &'a Options,
+    /// It is fixed, because the reader miscounts lines that end in CRLF when it is not.
     line_end: u8,
 }
 
-impl Dialect {
-    /// The line end is fixed, because the reader miscounts lines that end in CRLF when it is not.
-    fn reader<R: Read>(self, text: R) -> csv::Reader<R> {
-        let mut builder = ReaderBuilder::new();
-        builder
+impl<'a> Delimited<'a> {
+    pub fn new(path: &'a Path, options: &'a Options, start: &[u8]) -> Self {
+        let has_bare_returns =
+            count(start, b'\r') > 2 * count(&start[..start.len().saturating_sub(1)], b'\n');
+        Self { path, options, line_end: if has_bare_returns { b'\r' } else { b'\n' } }
+    }
+}
+
+impl Source for Delimited<'_> {
+    fn tables(&self, _: &Options) -> Result<Vec<Table>, Invalid> {
+        Ok(SEPARATORS.map(Table::Separated).into())
+    }
+
+    fn each_row(&mut self, table: &Table, visit: &mut VisitRow) -> Result<(), Invalid> {
+        let Table::Separated(separator) = table else { unreachable!("text has no sheets") };
+        let mut reader = ReaderBuilder::new()
             .has_headers(false)
             .flexible(true)
-            .delimiter(self.separator)
-            .terminator(Terminator::Any(self.line_end));
-        builder.from_reader(text)
-    }
-}
-
-pub(crate) fn each_record<R: BufRead>(
-    open: impl Fn() -> Result<R, Invalid>,
-    shape: &Shape,
-    visit: &mut Visit,
-) -> Result<Vec<String>, Invalid> {
-    let mut start = Vec::new();
-    open()?.take(HEADER_BYTES_MAX).read_to_end(&mut start).map_err(invalid)?;
-    let (dialect, header_place, layout) = find_header(&start, shape)?;
-    let (mut reader, mut row) = (dialect.reader(open()?), ByteRecord::new());
-    let (mut has_short_row, mut maybe_split) = (false, None);
-    while reader.read_byte_record(&mut row).map_err(invalid)? {
-        let place = reader.position().record() - 1;
-        let texts = row.iter().map(String::from_utf8_lossy);
-        let cells: Vec<Cell> = texts.map(Cell::text).collect();
-        if place == header_place || cells.iter().all(Cell::is_empty) {
-            continue;
-        }
-        let line = match dialect.line_end {
-            b'\n' => reader.position().line() - 1 - count(row.as_slice(), b'\n') as u64,
-            _ => place + 1,
-        };
-        if place < header_place {
-            check_title(line, &layout, &cells, visit)?;
-            continue;
-        }
-        visit(line, check(&row, dialect, &layout).map(|()| Record::new(line, &layout, &cells)))?;
-        // Where rows leave out their last cells, `1,250.00` with no quotes does not make one too long.
-        has_short_row |= row.len() < layout.width;
-        maybe_split = maybe_split
-            .or((dialect.separator == b',' && may_be_split(&row, layout.money_place())).then_some(line));
-        if let Some(line) = maybe_split.take_if(|_| has_short_row) {
-            visit(line, Err(Invalid("a comma may have split its amount; put quotes around it, or give every row all its cells".into())))?;
-        }
-    }
-    Ok(layout.ignored)
-}
-
-fn find_header(start: &[u8], shape: &Shape) -> Result<(Dialect, u64, Layout), Invalid> {
-    let has_bare_returns = count(start, b'\r') > 2 * count(&start[..start.len().saturating_sub(1)], b'\n');
-    let line_end = if has_bare_returns { b'\r' } else { b'\n' };
-    let mut search = HeaderSearch::default();
-    for separator in *b",;\t|" {
-        let dialect = Dialect { separator, line_end };
-        for (place, row) in (0..).zip(dialect.reader(start).byte_records().take(HeaderSearch::ROWS_MAX)) {
-            let row = row.map_err(invalid)?;
-            let names: Vec<_> = row.iter().map(String::from_utf8_lossy).collect();
-            if let Some(layout) = search.try_row(shape, &names.iter().map(|name| &**name).collect::<Vec<_>>())
-            {
-                return Ok((dialect, place, layout));
+            .delimiter(*separator as u8)
+            .terminator(Terminator::Any(self.line_end))
+            .from_reader(open_text(self.path, self.options)?.take(READ_BYTES_MAX));
+        let (mut record, mut line) = (ByteRecord::new(), 0);
+        loop {
+            let has_row = reader.read_byte_record(&mut record).map_err(invalid)?;
+            if reader.get_ref().limit() == 0 || record.as_slice().len() + record.len() > ROW_BYTES_MAX {
+                return Err(too_long(line + 1));
+            }
+            if !has_row {
+                return Ok(());
+            }
+            reader.get_mut().set_limit(READ_BYTES_MAX);
+            line = match self.line_end {
+                // A quote that is never closed takes in the last line break too.
+                b'\n' => {
+                    (reader.position().line() - 1 - count(record.as_slice(), b'\n') as u64).max(line + 1)
+                }
+                _ => line + 1,
+            };
+            let mut row = Row::new(line, false);
+            if !record.as_slice().trim_ascii().is_empty() {
+                row.cells.resize(record.len().min(COLUMNS_MAX), Cell::Empty);
+                for (place, cell) in record.iter().enumerate() {
+                    row.put(place, Cell::text(String::from_utf8_lossy(cell)))?;
+                }
+            }
+            if visit(&row)?.is_break() {
+                return Ok(());
             }
         }
     }
-    Err(search.failure())
 }
 
-/// Catches the two slips that would shift an amount or swallow rows without any other sign.
-fn check(row: &ByteRecord, dialect: Dialect, layout: &Layout) -> Result<(), Invalid> {
-    let separator = char::from(dialect.separator);
-    if row.len() > layout.width {
-        let (cells, width) = (row.len(), layout.width);
-        return Err(Invalid(format!(
-            "it has {cells} cells and the header has {width}; put quotes around a value that holds {separator:?}"
-        )));
-    }
-    let mut later_lines = row.iter().flat_map(|cell| cell.split(|byte| *byte == dialect.line_end).skip(1));
-    if later_lines.any(|line| count(line, dialect.separator) + 1 >= layout.places.len().max(2)) {
-        return Err(Invalid("a quoted cell takes in the rows below it; close its quote".into()));
-    }
-    Ok(())
+/// Catches the slips that would shift an amount or swallow rows without any other sign.
+pub(crate) struct Slips {
+    separator: char,
+    width: usize,
+    money: usize,
+    /// Where rows leave out their last cells, or no header says how many they have, `1,250.00`
+    /// with no quotes does not make a row too long.
+    is_width_unsure: bool,
+    maybe_split: Option<u64>,
 }
 
-fn may_be_split(row: &ByteRecord, place: usize) -> bool {
-    let is_digits = |part: &[u8]| !part.is_empty() && part.iter().all(u8::is_ascii_digit);
-    let next_whole =
-        row.get(place + 1).and_then(|next| next.trim_ascii_end().split(|byte| *byte == b'.').next());
-    row.get(place).is_some_and(|money| is_digits(money.trim_ascii_start()))
-        && next_whole.is_some_and(|whole| whole.len() <= 3 && is_digits(whole))
+impl Slips {
+    pub fn new(separator: char, header: &Header, money: usize) -> Self {
+        let is_next_used = header.columns.places.iter().any(|(_, place)| *place == money + 1);
+        let is_width_unsure = header.is_absent && !is_next_used;
+        Self { separator, width: header.titles.len(), money, is_width_unsure, maybe_split: None }
+    }
+
+    pub fn check(&self, cells: &[Cell]) -> Result<(), Invalid> {
+        let Self { separator, width, .. } = self;
+        if cells.len() > *width {
+            return Err(Invalid(format!(
+                "it has {} cells and the header has {width}; put quotes around a value that holds {separator:?}",
+                cells.len()
+            )));
+        }
+        let is_swallowing =
+            |(place, cell): (usize, &Cell)| matches!(cell, Cell::Text(text) if self.holds_rows(place, text));
+        if cells.iter().enumerate().any(is_swallowing) {
+            return Err(Invalid("a quoted cell takes in the rows below it; close its quote".into()));
+        }
+        Ok(())
+    }
+
+    /// Whether some line of a cell has an amount just where a row would. An address does not.
+    fn holds_rows(&self, place: usize, text: &str) -> bool {
+        let Some((first, rest)) = text.trim_end().split_once(['\n', '\r']) else { return false };
+        let is_row = |line: &str, start: usize, cells_min: usize| {
+            let cells: Vec<&str> = line.split(self.separator).collect();
+            let money = self.money.checked_sub(start).and_then(|money| cells.get(money));
+            cells.len() > 1 && start + cells.len() >= cells_min && money.is_some_and(|money| is_amount(money))
+        };
+        is_row(first, place, self.width) || rest.split(['\n', '\r']).any(|line| is_row(line, 0, 0))
+    }
+
+    /// The line of an amount that a comma may have split, once there is reason to think so.
+    pub fn split_amount(&mut self, row: &Row) -> Option<(u64, Invalid)> {
+        if self.separator != ',' {
+            return None;
+        }
+        self.is_width_unsure |= row.cells.len() < self.width;
+        self.maybe_split = self.maybe_split.or(self.may_be_split(&row.cells).then_some(row.line));
+        let fault = "a comma may have split its amount; put quotes around it, or give the file a header and \
+                     every row all its cells";
+        self.maybe_split.take_if(|_| self.is_width_unsure).map(|line| (line, Invalid(fault.into())))
+    }
+
+    fn may_be_split(&self, cells: &[Cell]) -> bool {
+        let Some([Cell::Text(money), Cell::Text(next)]) = cells.get(self.money..self.money + 2) else {
+            return false;
+        };
+        // Either part may carry the currency's sign, as in `$1,250.00` and `1,250đ`.
+        let next_digits = next.bytes().take_while(u8::is_ascii_digit).count();
+        is_digits(money.trim_start_matches(|c: char| !c.is_ascii_digit()))
+            && (1..=3).contains(&next_digits)
+            && is_amount(next)
+    }
 }
 
 fn count(bytes: &[u8], wanted: u8) -> usize {

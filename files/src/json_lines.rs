@@ -4,6 +4,7 @@ use std::{
     collections::BTreeSet,
     fmt,
     io::{BufRead, Read},
+    ops::ControlFlow,
 };
 
 use remit_domain::Invalid;
@@ -11,84 +12,92 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use crate::{
-    columns::{Layout, Shape},
-    table::{Cell, Record, Visit, invalid},
+    COLUMNS_MAX, ROW_BYTES_MAX, ROWS_MAX,
+    cells::{Cell, Record, Visit},
+    columns::{Columns, Heading, Shape, title},
+    header::mismatch,
+    invalid,
 };
 
-const LINE_BYTES_MAX: u64 = 1 << 16;
 const IGNORED_NAMES_MAX: usize = 50;
 
 pub(crate) fn each_record(
-    mut text: impl BufRead,
+    text: impl BufRead,
     shape: &Shape,
     visit: &mut Visit,
 ) -> Result<Vec<String>, Invalid> {
-    let mut lines = Lines { shape, last: None, ignored: BTreeSet::new() };
+    // Lines mostly have the names of the line before.
+    let (mut known, mut ignored) = (None::<(Vec<String>, Columns, Option<Invalid>)>, BTreeSet::new());
+    each_line(text, |line, json| {
+        let record = Record { line, is_json: true, ..Record::default() };
+        match Members::read(json) {
+            Err(fault) => visit(line, Err(fault))?,
+            Ok(members) if members.is_request => visit(line, Ok(Record { request: Some(json), ..record }))?,
+            Ok(Members { names, cells, .. }) => {
+                known.take_if(|(known, ..)| *known != names);
+                let (_, columns, problem) = known.get_or_insert_with(|| {
+                    let (columns, problem) = columns(shape, &names);
+                    ignored.extend(columns.ignored.iter().take(IGNORED_NAMES_MAX - ignored.len()).cloned());
+                    (names, columns, problem)
+                });
+                let record = Record { cells: &cells, places: &columns.places, ..record };
+                visit(line, problem.clone().map_or(Ok(record), Err))?;
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    })?;
+    Ok(ignored.into_iter().collect())
+}
+
+pub(crate) fn columns(shape: &Shape, names: &[String]) -> (Columns, Option<Invalid>) {
+    let headings: Vec<Heading> = names.iter().map(|name| vec![&**name]).collect();
+    let columns = shape.columns(&headings);
+    let problem = mismatch(&columns, &headings.iter().map(title).collect::<Vec<_>>());
+    (columns, problem)
+}
+
+/// Visits the lines that are not empty.
+pub(crate) fn each_line(
+    mut text: impl BufRead,
+    mut visit: impl FnMut(u64, &str) -> Result<ControlFlow<()>, Invalid>,
+) -> Result<(), Invalid> {
     let mut bytes = Vec::new();
-    for line in 1.. {
+    for line in 1..=2 * ROWS_MAX + 2 {
         bytes.clear();
-        if text.by_ref().take(LINE_BYTES_MAX).read_until(b'\n', &mut bytes).map_err(invalid)? == 0 {
-            break;
+        if text.by_ref().take(ROW_BYTES_MAX as u64).read_until(b'\n', &mut bytes).map_err(invalid)? == 0 {
+            return Ok(());
         }
         if !bytes.ends_with(b"\n") {
+            let most = ROW_BYTES_MAX >> 20;
             return Err(Invalid(format!(
-                "line {line} is longer than {LINE_BYTES_MAX} bytes; write one object on each line"
+                "line {line} is longer than {most} MiB; write one object on each line"
             )));
         }
         let json = String::from_utf8_lossy(bytes.trim_ascii());
-        if !json.is_empty() {
-            visit(line, lines.record(line, &json))?;
+        if !json.is_empty() && visit(line, &json)?.is_break() {
+            return Ok(());
         }
     }
-    Ok(lines.ignored.into_iter().collect())
-}
-
-struct Lines<'s> {
-    shape: &'s Shape,
-    /// Lines mostly have the names of the line before.
-    last: Option<(Vec<String>, Layout)>,
-    ignored: BTreeSet<String>,
-}
-
-impl Lines<'_> {
-    fn record<'a>(&mut self, line: u64, json: &'a str) -> Result<Record<'a>, Invalid> {
-        let Members(names, values) = serde_json::from_str(json)?;
-        if names.iter().zip(&values).any(|(name, value)| name == "amount" && value.get().starts_with('{')) {
-            return Ok(Record::request(line, json));
-        }
-        let layout = match &mut self.last {
-            Some((known, layout)) if *known == names => layout,
-            last => {
-                let layout = self
-                    .shape
-                    .layout(&names.iter().map(String::as_str).collect::<Vec<_>>())
-                    .map_err(|miss| miss.why)?;
-                self.ignored.extend(
-                    layout.ignored.iter().take(IGNORED_NAMES_MAX.saturating_sub(self.ignored.len())).cloned(),
-                );
-                &mut last.insert((names, layout)).1
-            }
-        };
-        Ok(Record::new(line, layout, &values.into_iter().map(cell).collect::<Result<Vec<_>, _>>()?))
-    }
-}
-
-/// A number keeps its own digits, so it never passes through a float.
-fn cell(value: &RawValue) -> Result<Cell<'_>, Invalid> {
-    Ok(match value.get().as_bytes()[0] {
-        b'"' => Cell::text(serde_json::from_str::<String>(value.get())?),
-        b'n' => Cell::Empty,
-        b'-' | b'0'..=b'9' => Cell::Number(value.get().into()),
-        _ => Cell::Other("neither text nor a number"),
-    })
+    Err(Invalid(format!("it has more than {ROWS_MAX} empty rows; delete them")))
 }
 
 /// An object's names and values. Unlike a map, it keeps a name that comes twice.
-struct Members<'a>(Vec<String>, Vec<&'a RawValue>);
+#[derive(Default)]
+pub(crate) struct Members<'a> {
+    pub names: Vec<String>,
+    pub cells: Vec<Cell<'a>>,
+    pub is_request: bool,
+}
+
+impl<'a> Members<'a> {
+    pub fn read(json: &'a str) -> Result<Self, Invalid> {
+        Ok(serde_json::from_str(json)?)
+    }
+}
 
 impl<'de> Deserialize<'de> for Members<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self(Vec::new(), Vec::new()))
+        deserializer.deserialize_map(Self::default())
     }
 }
 
@@ -100,9 +109,21 @@ impl<'de> Visitor<'de> for Members<'de> {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some((name, value)) = map.next_entry()? {
-            self.0.push(name);
-            self.1.push(value);
+        use serde::de::Error;
+        while let Some((name, value)) = map.next_entry::<String, &RawValue>()? {
+            if self.names.len() == COLUMNS_MAX {
+                return Err(A::Error::custom(format!("it has more than {COLUMNS_MAX} names")));
+            }
+            let value = value.get();
+            self.is_request |= name == "amount" && value.starts_with('{');
+            self.names.push(name);
+            self.cells.push(match value.as_bytes()[0] {
+                b'"' => Cell::text(serde_json::from_str::<String>(value).map_err(A::Error::custom)?),
+                b'n' => Cell::Empty,
+                // A number keeps its own digits, so it never passes through a float.
+                b'-' | b'0'..=b'9' => Cell::Number(value),
+                _ => Cell::Other("neither text nor a number"),
+            });
         }
         Ok(self)
     }

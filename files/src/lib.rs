@@ -1,44 +1,74 @@
-//! Reads payments and opening balances from CSV, xlsx and JSON Lines, as people save them.
+//! Reads payments, opening balances and banks' statements from CSV, workbooks and JSON Lines, as
+//! people save them, and writes the sheets that people open.
 //!
 //! Layout is forgiven: any common separator, a title above the header, empty rows, any letter
 //! case. Values are never guessed at: one that can be read two ways is a fault that names the
-//! option which settles it. Files are streamed, so their size does not set the memory used.
+//! option which settles it. Memory is bounded, whatever a file holds.
+//!
+//! A source (`delimited`, `workbook`) gives rows of cells, `header` finds the fields in them,
+//! `table` makes records, `fields` and `amount` read their values, and `reading` decides which
+//! rows count.
 
 mod amount;
 mod cells;
 mod columns;
 mod delimited;
+mod faults;
+mod fields;
+mod header;
 mod json_lines;
-mod records;
+mod number_format;
+mod options;
+mod reading;
+mod sample;
+mod statement;
 mod table;
+mod totals;
 mod workbook;
+mod writer;
+mod written;
 
-use std::{fmt, path::Path};
+use std::path::{Path, PathBuf};
 
-use remit_domain::{AccountId, Currency, Invalid, LedgerName, Memo, Money, Request, TransferId};
+use remit_domain::{AccountId, Currency, Invalid, Memo, Money, Request, TransferId};
 
-pub use amount::DecimalMark;
-pub use cells::as_text;
-pub use columns::{ColumnName, Field};
-
-use crate::{columns::Shape, records::Reader, table::Record};
+pub use columns::{ColumnName, Field, Kind};
+pub use faults::{Error, Fault, Faults, Lines};
+pub use options::{DecimalMark, HiddenRows, LastRow, Options, Sign};
+pub use reading::Outline;
+pub use sample::{Sample, SampleRow, sample};
+pub use statement::{StatementRow, read_statement};
+pub use writer::SheetWriter;
 
 pub const ROWS_MAX: u64 = 5_000_000;
 pub const FILE_BYTES_MAX: u64 = 2 << 30;
-const FAULTS_LISTED_MAX: usize = 50;
+pub const ROW_BYTES_MAX: usize = 1 << 20;
+pub const COLUMNS_MAX: usize = 1024;
 
-/// What a file leaves out or leaves open.
-#[derive(Debug, Clone, Default)]
-pub struct Options {
-    pub columns: Vec<ColumnName>,
-    pub from: Option<AccountId>,
-    pub currency: Option<Currency>,
-    /// The ledger of accounts that have no prefix.
-    pub ledger: Option<LedgerName>,
-    pub decimal_mark: Option<DecimalMark>,
-    pub encoding: Option<String>,
-    pub sheet: Option<String>,
-    pub numeric_accounts: bool,
+/// A file to read. A plain path converts into one.
+#[derive(Debug, Clone, Copy)]
+pub struct Input<'a> {
+    pub path: &'a Path,
+    /// What messages call it in place of its path, such as an upload's own name.
+    pub name: Option<&'a str>,
+}
+
+impl Input<'_> {
+    fn quoted(&self) -> String {
+        format!("{:?}", self.name.map_or(self.path, Path::new))
+    }
+}
+
+impl<'a> From<&'a Path> for Input<'a> {
+    fn from(path: &'a Path) -> Self {
+        Self { path, name: None }
+    }
+}
+
+impl<'a> From<&'a PathBuf> for Input<'a> {
+    fn from(path: &'a PathBuf) -> Self {
+        path.as_path().into()
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -61,82 +91,28 @@ pub struct Opening {
     pub balance_minor: i64,
 }
 
-/// What was read, beside the rows themselves.
-#[derive(Debug, Clone, Default)]
-pub struct Outline {
-    pub rows: u64,
-    pub ignored_columns: Vec<String>,
-}
-
 /// Calls `take` with each payment and its line. An error from it is that line's fault. Rows are
 /// handed over as they are read, so the caller must act on none until this has returned `Ok`.
-pub fn read_payments(
-    path: &Path,
+pub fn read_payments<'a>(
+    input: impl Into<Input<'a>>,
     options: &Options,
-    mut take: impl FnMut(u64, Payment) -> Result<(), Invalid>,
-) -> Result<Outline, Invalid> {
-    read(path, options, Shape::payments(options), |reader, record| take(record.line, reader.payment(record)?))
+    take: impl FnMut(u64, Payment) -> Result<(), Invalid>,
+) -> Result<Outline, Error> {
+    let parse = |record: &cells::Record, amount| fields::payment(record, amount, options);
+    reading::read(input.into(), options, Kind::Payments, parse, take)
 }
 
 /// The same as [`read_payments`], for accounts to open.
-pub fn read_openings(
-    path: &Path,
+pub fn read_openings<'a>(
+    input: impl Into<Input<'a>>,
     options: &Options,
-    mut take: impl FnMut(u64, Opening) -> Result<(), Invalid>,
-) -> Result<Outline, Invalid> {
-    read(path, options, Shape::openings(options), |reader, record| take(record.line, reader.opening(record)?))
+    take: impl FnMut(u64, Opening) -> Result<(), Invalid>,
+) -> Result<Outline, Error> {
+    let parse = |record: &cells::Record, amount| fields::opening(record, amount, options);
+    reading::read(input.into(), options, Kind::Openings, parse, take)
 }
 
-fn read(
-    path: &Path,
-    options: &Options,
-    shape: Result<Shape, Invalid>,
-    mut take: impl FnMut(&Reader, &Record) -> Result<(), Invalid>,
-) -> Result<Outline, Invalid> {
-    let shape = shape?;
-    let (reader, mut faults, mut rows) = (Reader::new(path, options, &shape), Faults::default(), 0);
-    let ignored_columns = table::each_record(path, options, &shape, &mut |line, record| {
-        rows += 1;
-        if rows > ROWS_MAX {
-            return Err(Invalid(format!("it has more than {ROWS_MAX} rows; split it")));
-        }
-        if let Err(fault) = record.and_then(|record| take(&reader, &record)) {
-            faults.add(line, fault);
-        }
-        Ok(())
-    });
-    let ignored_columns =
-        ignored_columns.map_err(|cause| Invalid(format!("{path:?} cannot be read: {cause}")))?;
-    if rows == 0 {
-        return Err(Invalid(format!("{path:?} has no rows")));
-    }
-    faults.into_result(path).map(|()| Outline { rows, ignored_columns })
-}
-
-/// What is wrong with a file, by line. All are counted and the first are listed.
-#[derive(Debug, Default)]
-pub struct Faults {
-    count: u64,
-    listed: Vec<String>,
-}
-
-impl Faults {
-    pub fn add(&mut self, line: u64, fault: impl fmt::Display) {
-        self.count += 1;
-        if self.listed.len() < FAULTS_LISTED_MAX {
-            self.listed.push(format!("  line {line}: {fault}"));
-        }
-    }
-
-    pub fn into_result(self, path: &Path) -> Result<(), Invalid> {
-        let rest = match self.count - self.listed.len() as u64 {
-            _ if self.count == 0 => return Ok(()),
-            0 => String::new(),
-            unlisted => format!("\n  and {unlisted} more"),
-        };
-        Err(Invalid(format!(
-            "nothing was done, because {path:?} has faults:\n{}{rest}",
-            self.listed.join("\n")
-        )))
-    }
+fn invalid(error: impl std::fmt::Display) -> Invalid {
+    // A library's message may quote the file.
+    Invalid(remit_domain::Note::from(error.to_string()).to_string())
 }

@@ -1,102 +1,50 @@
 //! A file of any kind, as records of named cells.
 
 use std::{
-    borrow::Cow,
-    fmt::Display,
     fs::File,
     io::{BufRead, BufReader, Read},
+    ops::ControlFlow,
     path::Path,
 };
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use remit_domain::Invalid;
-use strum::EnumCount;
 
 use crate::{
-    FILE_BYTES_MAX, Field, Options, amount,
-    columns::{Layout, Shape},
-    delimited, json_lines, workbook,
+    FILE_BYTES_MAX, Field, Options, ROWS_MAX, SampleRow,
+    cells::{Cell, Record, Row, Visit, VisitRow},
+    columns::Shape,
+    delimited::{Delimited, Slips},
+    header::{Header, SEARCH_ROWS},
+    invalid, json_lines, workbook,
+    written::is_amount,
 };
 
-#[derive(Debug, Clone, Default)]
-pub(crate) enum Cell<'a> {
-    #[default]
-    Empty,
-    Text(Cow<'a, str>),
-    /// Stored as a number, and written here with a decimal point.
-    Number(Cow<'a, str>),
-    /// A date, an error, a list: what it is.
-    Other(&'static str),
+/// Enough for a header that is found last, and some rows below it.
+const START_ROWS: usize = SEARCH_ROWS + 10;
+const START_LINES_MAX: u64 = 10_000;
+
+/// One way to see a file as rows and columns.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Table {
+    Sheet(String),
+    Separated(char),
 }
 
-impl<'a> Cell<'a> {
-    pub fn text(text: impl Into<Cow<'a, str>>) -> Self {
-        Some(text.into()).filter(|text| !text.trim().is_empty()).map_or(Self::Empty, Self::Text)
-    }
-
-    pub fn is_empty(&self) -> bool {
-        matches!(self, Self::Empty)
-    }
+pub(crate) trait Source {
+    /// Those that the options leave open.
+    fn tables(&self, options: &Options) -> Result<Vec<Table>, Invalid>;
+    fn each_row(&mut self, table: &Table, visit: &mut VisitRow) -> Result<(), Invalid>;
 }
 
-pub(crate) struct Record<'a> {
-    pub line: u64,
-    cells: [Cell<'a>; Field::COUNT],
-    /// A line of JSON that is a whole request, in place of cells.
-    pub request: Option<&'a str>,
+pub(crate) enum Opened<'a> {
+    Tables(Box<dyn Source + 'a>),
+    JsonLines(Box<dyn BufRead>),
 }
 
-impl<'a> Record<'a> {
-    pub fn new(line: u64, layout: &Layout, row: &[Cell<'a>]) -> Self {
-        let mut cells: [Cell; Field::COUNT] = Default::default();
-        for (field, place) in &layout.places {
-            cells[*field as usize] = row.get(*place).cloned().unwrap_or_default();
-        }
-        Self { line, cells, request: None }
-    }
-
-    pub fn request(line: u64, json: &'a str) -> Self {
-        Self { line, cells: Default::default(), request: Some(json) }
-    }
-
-    pub fn cell(&self, field: Field) -> &Cell<'a> {
-        &self.cells[field as usize]
-    }
-}
-
-/// Gets each row that is not empty, or its fault, with its line. An error from it ends the reading.
-pub(crate) type Visit<'v> = dyn FnMut(u64, Result<Record, Invalid>) -> Result<(), Invalid> + 'v;
-
-/// A row above the header is a title, unless it could be data, as when a file was sorted with its header.
-pub(crate) fn check_title(
-    line: u64,
-    layout: &Layout,
-    row: &[Cell],
-    visit: &mut Visit,
-) -> Result<(), Invalid> {
-    let is_optional = |field: &Field| matches!(field, Field::Id | Field::Memo);
-    let is_filled = layout
-        .places
-        .iter()
-        .all(|(field, place)| is_optional(field) || row.get(*place).is_some_and(|cell| !cell.is_empty()));
-    match row.get(layout.money_place()) {
-        Some(Cell::Text(money) | Cell::Number(money)) if is_filled && amount::is_number(money) => visit(
-            line,
-            Err(Invalid("it looks like data, but is above the header; move it below, or delete it".into())),
-        ),
-        _ => Ok(()),
-    }
-}
-
-/// Returns the headers of the columns that were not used. The file's kind is told by its
-/// content, since a renamed file is still the same file.
-pub(crate) fn each_record(
-    path: &Path,
-    options: &Options,
-    shape: &Shape,
-    visit: &mut Visit,
-) -> Result<Vec<String>, Invalid> {
+/// The file's kind is told by its content, since a renamed file is still the same file.
+pub(crate) fn open<'a>(path: &'a Path, options: &'a Options) -> Result<Opened<'a>, Invalid> {
     let about = path.metadata().map_err(invalid)?;
     if !about.is_file() {
         return Err(Invalid(
@@ -106,22 +54,21 @@ pub(crate) fn each_record(
     if about.len() > FILE_BYTES_MAX {
         return Err(Invalid(format!("it is larger than {FILE_BYTES_MAX} bytes; split it")));
     }
+    if let Some(workbook) = workbook::open(path)? {
+        return Ok(Opened::Tables(workbook));
+    }
     let mut start = Vec::new();
-    open_text(path, options)?.take(1024).read_to_end(&mut start).map_err(invalid)?;
+    open_text(path, options)?.take(1 << 16).read_to_end(&mut start).map_err(invalid)?;
     match start.trim_ascii_start() {
-        [b'P', b'K', 3, 4, ..] => workbook::each_record(path, options, shape, visit),
-        [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-            Err(Invalid("it is an old or a protected Excel file; save it as xlsx with no password".into()))
-        }
-        [b'{', ..] => json_lines::each_record(open_text(path, options)?, shape, visit),
+        [b'{', ..] => Ok(Opened::JsonLines(open_text(path, options)?)),
         [b'[', rest @ ..] if rest.trim_ascii_start().starts_with(b"{") => {
             Err(Invalid("it is a JSON array; write one object on each line, as `jq -c '.[]'` does".into()))
         }
-        _ => delimited::each_record(|| open_text(path, options), shape, visit),
+        _ => Ok(Opened::Tables(Box::new(Delimited::new(path, options, &start)))),
     }
 }
 
-fn open_text(path: &Path, options: &Options) -> Result<impl BufRead + use<>, Invalid> {
+pub(crate) fn open_text(path: &Path, options: &Options) -> Result<Box<dyn BufRead>, Invalid> {
     let unknown =
         |label: &str| Invalid::new("encoding", label, "is not known; give one such as windows-1252");
     let encoding = options
@@ -136,9 +83,115 @@ fn open_text(path: &Path, options: &Options) -> Result<impl BufRead + use<>, Inv
         .bom_override(true);
     let file = BufReader::new(File::open(path).map_err(invalid)?);
     // The added line break lets the last row be counted like any other.
-    Ok(BufReader::with_capacity(1 << 16, decoder.build(file).chain(&b"\n"[..])))
+    Ok(Box::new(BufReader::with_capacity(1 << 16, decoder.build(file).chain(&b"\n"[..]))))
 }
 
-pub(crate) fn invalid(error: impl Display) -> Invalid {
-    Invalid(error.to_string())
+/// A table's first rows, and the header among them.
+pub(crate) struct Start {
+    pub table: Table,
+    pub rows: Vec<SampleRow>,
+    pub header: Header,
+}
+
+/// The table that has the header, or else the one that comes nearest.
+pub(crate) fn choose(source: &mut dyn Source, options: &Options, shape: &Shape) -> Result<Start, Invalid> {
+    let (mut best, mut sheets, mut broken) = (None::<Start>, Vec::new(), None);
+    for table in source.tables(options)? {
+        let mut rows = Vec::new();
+        let read = source.each_row(&table, &mut |row| {
+            rows.extend((!row.is_empty()).then(|| SampleRow::new(row.line, &row.cells)));
+            let is_enough = rows.len() == START_ROWS || (row.line > START_LINES_MAX && !rows.is_empty());
+            Ok(if is_enough || row.line > ROWS_MAX {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            })
+        });
+        let header = Header::find(shape, &rows, options.header_lines);
+        match (&table, read) {
+            (Table::Sheet(name), Err(cause)) => {
+                return Err(Invalid(format!("in the sheet {name:?}, {cause}")));
+            }
+            (Table::Sheet(name), Ok(())) if header.problem.is_none() => sheets.push(name.clone()),
+            (Table::Separated(_), _) if header.problem.is_none() => return Ok(Start { table, rows, header }),
+            // It may be only the wrong separator's doing.
+            (_, read) => broken = broken.or(read.err()),
+        }
+        let rank = |header: &Header| (header.problem.is_none(), header.nearness());
+        if best.as_ref().is_none_or(|best| rank(&header) > rank(&best.header)) {
+            best = Some(Start { table, rows, header });
+        }
+    }
+    let mut best = broken.map_or_else(|| best.ok_or_else(|| Invalid("it is empty".into())), Err)?;
+    // Paying from only the first of several would leave people unpaid without a word.
+    if sheets.len() > 1 {
+        best.header.problem =
+            Some(Invalid(format!("the sheets {sheets:?} all have these columns; name one with --sheet")));
+    }
+    Ok(best)
+}
+
+/// Returns the headers of the columns that were not used.
+pub(crate) fn each_record(
+    path: &Path,
+    options: &Options,
+    shape: &Shape,
+    visit: &mut Visit,
+) -> Result<Vec<String>, Invalid> {
+    let mut source = match open(path, options)? {
+        Opened::JsonLines(text) => return json_lines::each_record(text, shape, visit),
+        Opened::Tables(source) => source,
+    };
+    let Start { table, mut header, .. } = choose(&mut *source, options, shape)?;
+    if let Some(problem) = header.problem.take() {
+        return Err(problem);
+    }
+    let money = header.columns.place(shape.kind.money()).expect("every kind of file needs one");
+    let mut slips = match table {
+        Table::Separated(separator) => Some(Slips::new(separator, &header, money)),
+        Table::Sheet(_) => None,
+    };
+    let (mut is_first, mut empty_rows) = (options.header_lines.is_none(), 0);
+    source.each_row(&table, &mut |row| {
+        let Row { line, is_hidden, ref cells, .. } = *row;
+        if row.is_empty() {
+            empty_rows += 1;
+            if empty_rows > ROWS_MAX {
+                return Err(Invalid(format!("it has more than {ROWS_MAX} empty rows; delete them")));
+            }
+        } else if line <= header.last_line {
+            // As when a file was sorted with its header.
+            let is_header = header.columns.is_named && line == header.line;
+            if !is_header && could_be_data(cells, &header, money) {
+                let fault = "it looks like data, but is not below the header; move it there, or delete it";
+                visit(line, Err(Invalid(fault.into())))?;
+            }
+        } else if std::mem::take(&mut is_first) && could_be_header(cells) {
+            let fault = format!("it has no amount; give --header-lines {line} if it is part of the header");
+            visit(line, Err(Invalid(fault)))?;
+        } else {
+            let record =
+                Record { line, is_hidden, cells, places: &header.columns.places, ..Record::default() };
+            visit(line, slips.as_ref().map_or(Ok(()), |slips| slips.check(cells)).map(|()| record))?;
+            if let Some((line, fault)) = slips.as_mut().and_then(|slips| slips.split_amount(row)) {
+                visit(line, Err(fault))?;
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    })?;
+    Ok(header.columns.ignored)
+}
+
+fn could_be_data(cells: &[Cell], header: &Header, money: usize) -> bool {
+    let is_optional = |field: &Field| matches!(field, Field::Id | Field::Memo | Field::Type);
+    let is_filled = |place: &usize| cells.get(*place).is_some_and(|cell| !cell.is_empty());
+    header.columns.places.iter().all(|(field, place)| is_optional(field) || is_filled(place))
+        && (matches!(cells[money], Cell::Uncalculated) || is_amount(&cells[money].shown()))
+}
+
+fn could_be_header(cells: &[Cell]) -> bool {
+    cells.iter().all(|cell| match cell {
+        Cell::Text(text) => !text.contains(|c: char| c.is_ascii_digit()),
+        other => other.is_empty(),
+    })
 }

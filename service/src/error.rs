@@ -14,6 +14,8 @@ use crate::{Permission, full_name};
 pub enum Error {
     #[error(transparent)]
     Invalid(#[from] Invalid),
+    #[error(transparent)]
+    File(#[from] remit_files::Error),
     #[error("{}", Invalid::new("transfer", .name, "has no row in any ledger"))]
     NoTransfer { name: String },
     #[error("{}", Invalid::new("account", .account, "does not exist"))]
@@ -47,9 +49,8 @@ pub enum Error {
         .created_at.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
     )]
     BatchRepeats { repeated: usize, rows: usize, batch: BatchId, created_at: Time },
-    /// The faults, by line.
     #[error("{0}")]
-    RowIdsUsed(String),
+    RowIdsUsed(remit_files::Error),
     #[error(transparent)]
     Ledger(#[from] remit_ledger::Error),
     #[error(transparent)]
@@ -95,7 +96,7 @@ impl Code {
 impl Error {
     pub fn code(&self) -> Code {
         match self {
-            Self::Invalid(_) => Code::InvalidRequest,
+            Self::Invalid(_) | Self::File(_) => Code::InvalidRequest,
             Self::NoTransfer { .. }
             | Self::NoAccount { .. }
             | Self::IsBatch { .. }

@@ -1,10 +1,10 @@
 //! Opening accounts from a file. An opening balance is a funding whose id comes from the account alone,
 //! so no file, however it is edited or repeated, funds an account twice.
 
-use std::{collections::BTreeMap, path::Path};
+use std::collections::BTreeMap;
 
 use remit_domain::{Invalid, LedgerName, Note};
-use remit_files::{Faults, read_openings};
+use remit_files::{Faults, Input, Outline, read_openings};
 use remit_ledger::Opening;
 use serde::Serialize;
 
@@ -24,22 +24,21 @@ pub struct ImportSummary {
     pub opened: u64,
     pub funded: u64,
     pub totals_minor: Totals,
-    #[serde(skip)]
-    pub ignored_columns: Vec<String>,
+    pub file: Outline,
 }
 
 impl Service {
     pub async fn import(
         &self,
         caller: &Caller,
-        path: &Path,
+        file: Input<'_>,
         options: &remit_files::Options,
         dry_run: bool,
     ) -> Result<ImportSummary> {
         caller.require(Permission::Fund)?;
         self.ledgers()?;
         let (mut spool, mut seen, mut totals) = (Spool::new()?, FirstLines::default(), Totals::default());
-        let outline = read_openings(path, options, |line, opening| {
+        let outline = read_openings(file, options, |line, opening| {
             self.ledger_of(&opening.account)?;
             seen.claim("account", &opening.account, line)?;
             totals.add(opening.currency, opening.balance_minor);
@@ -51,11 +50,11 @@ impl Service {
         let spool = spool.finish()?;
 
         let (.., faults) = in_chunks(self, &spool, None).await?;
-        faults.into_result(path)?;
+        faults.into_result(file)?;
 
         let (opened, funded, faults) =
             if dry_run { Default::default() } else { in_chunks(self, &spool, Some(&caller.name)).await? };
-        if faults.into_result(path).is_err() {
+        if faults.into_result(file).is_err() {
             let changed =
                 "some accounts changed during the import and were passed over; run it again to see which";
             return Err(Invalid(changed.into()).into());
@@ -66,7 +65,7 @@ impl Service {
             opened,
             funded,
             totals_minor: totals,
-            ignored_columns: outline.ignored_columns,
+            file: outline,
         })
     }
 }

@@ -8,7 +8,7 @@ use crate::{arguments::FileFormat, context::Context, exit::Exit};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// CSV, xlsx or JSON Lines
+    /// CSV, a workbook or JSON Lines, with the columns account, currency and balance
     file: PathBuf,
     /// Check the file, and write nothing
     #[arg(long)]
@@ -19,12 +19,12 @@ pub struct Arguments {
 
 pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit> {
     let options = arguments.format.options(None, &context.service.settings);
-    let summary =
-        context.service.import(&context.caller, &arguments.file, &options, arguments.dry_run).await?;
+    let summary = context
+        .service
+        .import(&context.caller, (&arguments.file).into(), &options, arguments.dry_run)
+        .await?;
     let ImportSummary { accounts: rows, opened, funded, totals_minor: totals, .. } = &summary;
-    if !summary.ignored_columns.is_empty() {
-        say!("Columns not used: {:?}.", summary.ignored_columns);
-    }
+    summary.file.notes().iter().for_each(|note| say!("{note}"));
     let story = match arguments.dry_run {
         true => format!("Dry run: {rows} accounts with {totals} can be imported."),
         false => format!(

@@ -3,7 +3,7 @@
 use std::io;
 
 use remit_domain::{AccountId, Currency, Time};
-use remit_files::as_text;
+use remit_files::SheetWriter;
 use remit_service::{Entry, Period};
 
 use crate::{arguments, context::Context, exit::Exit, output};
@@ -36,19 +36,14 @@ pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit
         context.service.statement(&context.caller, &account, period, None, left.min(PAGE_ROWS)).await?;
     let (currency, opening) = (statement.currency, statement.opening_minor);
     let mut header = Some(COLUMNS.join("\t").to_uppercase());
-    let mut sheet = csv.then(|| csv::Writer::from_writer(io::stdout()));
-    if let Some(sheet) = &mut sheet {
-        sheet.write_record(COLUMNS)?;
-    }
+    let mut sheet = csv.then(|| SheetWriter::new(io::stdout(), COLUMNS)).transpose()?;
     loop {
         let entries = &statement.page.data;
         match &mut sheet {
-            Some(sheet) => entries.iter().try_for_each(|entry| {
-                sheet.write_record(cells(entry, currency, &as_text(&entry.reference)))
-            })?,
-            None => context.output.table(header.take().as_deref(), entries, |entry| {
-                cells(entry, currency, &entry.reference).join("\t")
-            })?,
+            Some(sheet) => entries.iter().try_for_each(|entry| sheet.row(cells(entry, currency)))?,
+            None => context
+                .output
+                .table(header.take().as_deref(), entries, |entry| cells(entry, currency).join("\t"))?,
         }
         left -= entries.len() as u32;
         let Some(after) = statement.page.next.as_ref().filter(|_| left > 0) else { break };
@@ -57,18 +52,18 @@ pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit
             .statement(&context.caller, &account, period, Some(after), left.min(PAGE_ROWS))
             .await?;
     }
-    sheet.map(|mut sheet| sheet.flush()).transpose()?;
+    sheet.map(SheetWriter::finish).transpose()?;
     let [opening, closing] = [opening, statement.closing_minor].map(|minor| currency.format_minor(minor));
     say!("{account} had {opening} {currency} before these entries, and {closing} {currency} after them.");
     Ok(Exit::DONE)
 }
 
-fn cells(entry: &Entry, currency: Currency, reference: &str) -> [String; 8] {
+fn cells(entry: &Entry, currency: Currency) -> [String; 8] {
     [
         entry.number.to_string(),
         output::time(entry.posted_at),
         entry.kind.clone(),
-        reference.into(),
+        entry.reference.clone(),
         entry.counterparty.clone().unwrap_or_else(|| "outside".into()),
         currency.format_minor(entry.amount_minor),
         currency.format_minor(entry.balance_minor),

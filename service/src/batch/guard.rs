@@ -1,11 +1,9 @@
 //! Refusing a file that would pay what has been paid: different rows under a used id, or much
 //! the same rows under a new one.
 
-use std::path::Path;
-
 use futures::future::join_all;
-use remit_domain::{Invalid, Note};
-use remit_files::Faults;
+use remit_domain::Note;
+use remit_files::{Faults, Input};
 use remit_ledger::Repeat;
 
 use super::plan::{Plan, Row};
@@ -25,7 +23,7 @@ pub struct Sources {
 pub async fn check(
     service: &Service,
     plan: &Plan,
-    path: &Path,
+    file: Input<'_>,
     allows_repeat: bool,
 ) -> Result<Noted<Option<bool>>> {
     let mut notices = Vec::new();
@@ -41,7 +39,7 @@ pub async fn check(
         }
     }
     if plan.has_own_ids && sent_before != Some(true) {
-        check_own_ids(service, plan, path, allows_repeat).await?;
+        check_own_ids(service, plan, file, allows_repeat).await?;
     }
     Ok(Noted { value: sent_before, notices })
 }
@@ -84,7 +82,7 @@ async fn check_fingerprint(service: &Service, plan: &Plan) -> Result<Option<bool
 
 /// An id that any ledger has for something else is a fault of the file. So is any used id in a file
 /// that is meant to pay again, since its row would pay nothing.
-async fn check_own_ids(service: &Service, plan: &Plan, path: &Path, allows_repeat: bool) -> Result<()> {
+async fn check_own_ids(service: &Service, plan: &Plan, file: Input<'_>, allows_repeat: bool) -> Result<()> {
     let (mut rows, mut faults) = (plan.spool.rows::<Row>(), Faults::default());
     while let some @ [_, ..] = &rows.by_ref().take(LOOKUP_ROWS).collect::<Result<Vec<_>, _>>()?[..] {
         let ids: Vec<_> = some.iter().map(|row| row.request.id()).collect();
@@ -103,7 +101,7 @@ async fn check_own_ids(service: &Service, plan: &Plan, path: &Path, allows_repea
             }
         }
     }
-    faults.into_result(path).map_err(|Invalid(faults)| Error::RowIdsUsed(faults))
+    faults.into_result(file).map_err(Error::RowIdsUsed)
 }
 
 fn used_id(plan: &Plan) -> Error {

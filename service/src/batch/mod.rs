@@ -7,9 +7,8 @@ mod retry;
 mod send;
 mod summary;
 
-use std::path::Path;
-
 use remit_domain::BatchId;
+use remit_files::{Input, Outline};
 use serde::Serialize;
 
 use self::{
@@ -34,8 +33,7 @@ pub struct Preview<'a> {
     pub totals_minor: &'a Totals,
     /// `None` when an outage hides it.
     pub sent_before: Option<bool>,
-    #[serde(skip)]
-    pub ignored_columns: &'a [String],
+    pub file: &'a Outline,
 }
 
 pub struct Paid {
@@ -52,7 +50,7 @@ impl Checked {
             rows: self.plan.rows(),
             totals_minor: &self.plan.totals,
             sent_before: self.sent_before,
-            ignored_columns: &self.plan.ignored_columns,
+            file: &self.plan.outline,
         }
     }
 }
@@ -62,15 +60,15 @@ impl Service {
     pub async fn check_batch(
         &self,
         caller: &Caller,
-        path: &Path,
+        file: Input<'_>,
         id: BatchId,
         options: &remit_files::Options,
         allows_repeat: bool,
     ) -> Result<Noted<Checked>> {
         caller.require(Permission::Send)?;
         self.ledgers()?;
-        let plan = Plan::read(self, path, id, options)?;
-        let Noted { value: sent_before, notices } = guard::check(self, &plan, path, allows_repeat).await?;
+        let plan = Plan::read(self, file, id, options)?;
+        let Noted { value: sent_before, notices } = guard::check(self, &plan, file, allows_repeat).await?;
         Ok(Noted { value: Checked { plan, allows_repeat, sent_before }, notices })
     }
 

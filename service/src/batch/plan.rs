@@ -1,9 +1,7 @@
 //! A file that has been read whole and found sound, with an id on every row.
 
-use std::path::Path;
-
 use remit_domain::{BatchId, Invalid, LedgerName, Request};
-use remit_files::{Options, Payment, read_payments};
+use remit_files::{Input, Options, Outline, Payment, read_payments};
 use remit_ledger::{BatchRecord, payment_hash};
 use serde::{Deserialize, Serialize};
 
@@ -29,17 +27,17 @@ pub struct Plan {
     pub source_places: Vec<u16>,
     pub has_own_ids: bool,
     pub totals: Totals,
-    pub ignored_columns: Vec<String>,
+    pub outline: Outline,
 }
 
 impl Plan {
-    pub fn read(service: &Service, path: &Path, id: BatchId, options: &Options) -> Result<Self> {
+    pub fn read(service: &Service, file: Input, id: BatchId, options: &Options) -> Result<Self> {
         let (mut spool, mut own_ids, mut occurrences) =
             (Spool::new()?, FirstLines::default(), Occurrences::default());
         let mut payments: Vec<(LedgerName, Vec<i64>)> = Vec::new();
         let (mut source_places, mut totals, mut has_own_ids, mut fingerprint) =
             (Vec::new(), Totals::default(), false, 0u128);
-        let outline = read_payments(path, options, |line, payment| {
+        let outline = read_payments(file, options, |line, payment| {
             let (request, has_own_id) = identify(payment, &id, &mut occurrences);
             check(service, &request)?;
             if has_own_id {
@@ -69,8 +67,8 @@ impl Plan {
             payments.sort_unstable();
             (ledger, BatchRecord { id: id.clone(), fingerprint: fingerprint.to_be_bytes(), payments })
         });
-        let (sources, ignored_columns) = (sources.collect(), outline.ignored_columns);
-        Ok(Self { id, spool: spool.finish()?, sources, source_places, has_own_ids, totals, ignored_columns })
+        let sources = sources.collect();
+        Ok(Self { id, spool: spool.finish()?, sources, source_places, has_own_ids, totals, outline })
     }
 
     pub fn rows(&self) -> usize {

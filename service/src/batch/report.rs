@@ -3,14 +3,12 @@
 
 use std::{
     collections::BTreeMap,
-    fs,
-    io::{self, Write},
+    fs, io,
     path::{Path, PathBuf},
 };
 
 use remit_domain::{BatchId, Invalid, Request, Status, TransferId};
-use remit_files::as_text;
-
+use remit_files::SheetWriter;
 use tempfile::NamedTempFile;
 
 use super::{
@@ -53,11 +51,12 @@ impl Files {
         outcomes: &[Outcome],
         unreached: &'static str,
     ) -> io::Result<Summary> {
-        let mut report = sheet(
+        let mut report = SheetWriter::with_bom(
             self.report.as_file(),
             ["line"].iter().chain(&REQUEST_COLUMNS).chain(&["status", "reason"]),
         )?;
-        let mut retry = sheet(self.retry.as_file(), REQUEST_COLUMNS.iter().chain(&["reason"]))?;
+        let mut retry =
+            SheetWriter::with_bom(self.retry.as_file(), REQUEST_COLUMNS.iter().chain(&["reason"]))?;
         let (mut statuses, mut paid_minor, mut sent_elsewhere, mut has_retries) =
             (BTreeMap::new(), Totals::default(), 0, false);
         for (row, outcome) in plan.spool.rows::<Row>().zip(outcomes) {
@@ -69,21 +68,19 @@ impl Files {
                 outcome.reason.or(outcome.is_from_elsewhere.then_some("sent_elsewhere")).unwrap_or_default();
             *statuses.entry(status).or_default() += 1;
             sent_elsewhere += usize::from(outcome.is_from_elsewhere);
-            report.write_field(line.to_string())?;
-            write_row(&mut report, request.id(), &request, &[status, reason])?;
+            write_row(&mut report, Some(line), request.id(), &request, &[status, reason])?;
             match outcome.status {
                 Some(Status::Completed) if !outcome.is_from_elsewhere => {
                     paid_minor.add(request.amount.currency(), request.amount.minor())
                 }
                 Some(Status::Failed | Status::Compensated) if may_be_retried(&request, reason) => {
                     has_retries = true;
-                    write_row(&mut retry, &retry_id(request.id()), &request, &[reason])?;
+                    write_row(&mut retry, None, &retry_id(request.id()), &request, &[reason])?;
                 }
                 _ => {}
             }
         }
-        report.flush().and(retry.flush())?;
-        drop((report, retry));
+        report.finish().and(retry.finish())?;
         self.report.persist(&self.report_path).map_err(|failed| failed.error)?;
         let retry = has_retries.then(|| keep_retry(self.retry, &self.report_path)).transpose()?;
         Ok(Summary {
@@ -98,28 +95,15 @@ impl Files {
     }
 }
 
-fn sheet<'a>(
-    mut file: &fs::File,
-    header: impl Iterator<Item = &'a &'a str>,
-) -> io::Result<csv::Writer<&fs::File>> {
-    // Without this mark Excel reads the file in a local code page.
-    file.write_all("\u{feff}".as_bytes())?;
-    let mut sheet = csv::Writer::from_writer(file);
-    sheet.write_record(header)?;
-    Ok(sheet)
-}
-
 fn write_row(
-    sheet: &mut csv::Writer<&fs::File>,
+    sheet: &mut SheetWriter<&fs::File>,
+    line: Option<u64>,
     id: &TransferId,
     request: &Request,
     rest: &[&str],
-) -> csv::Result<()> {
+) -> io::Result<()> {
     let (currency, memo) = (request.amount.currency(), request.memo.as_deref().unwrap_or_default());
-    let amount = currency.format_minor(request.amount.minor());
-    for cell in [id, &*request.source_account_id, &request.target_account_id, &amount, currency.code(), memo]
-    {
-        sheet.write_field(&*as_text(cell))?;
-    }
-    sheet.write_record(rest)
+    let (line, amount) = (line.map(|line| line.to_string()), currency.format_minor(request.amount.minor()));
+    let cells = [id, &*request.source_account_id, &request.target_account_id, &amount, currency.code(), memo];
+    sheet.row(line.as_deref().iter().chain(&cells).chain(rest))
 }

@@ -107,7 +107,10 @@ impl Header {
                 _ => format!("#{}", place + 1),
             })
             .collect();
-        let mut columns = shape.columns(&vec![Vec::new(); width]);
+        let heading =
+            |place| above.iter().filter_map(|row| row.cells.get(place)).map(String::as_str).collect();
+        let mut columns = shape.columns(&(0..width).map(heading).collect::<Vec<Heading>>());
+        columns.is_named = false;
         let unused = (0..width).filter(|place| columns.places.iter().all(|(_, used)| used != place));
         columns.ignored = unused.map(|place| titles[place].clone()).collect();
         let cell = |field| columns.place(field).and_then(|place| first.cells.get(place));
@@ -122,8 +125,9 @@ impl Header {
             }
             (false, _) => Some(lacking(&columns)),
         };
+        let is_absent = is_row && above.iter().all(|title| title.cells.len() < width);
         let line = above.first().map_or(0, |row| row.line);
-        Self { columns, titles, line, last_line: line, is_absent: above.is_empty() && is_row, problem }
+        Self { columns, titles, line, last_line: line, is_absent, problem }
     }
 }
 

@@ -167,8 +167,11 @@ pub(crate) fn each_record(
                 visit(line, Err(Invalid(fault.into())))?;
             }
         } else if std::mem::take(&mut is_first) && could_be_header(cells) {
-            let fault = format!("it has no amount; give --header-lines {line} if it is part of the header");
-            visit(line, Err(Invalid(fault)))?;
+            let cause = format!(
+                "is not an amount; correct it, or give --header-lines {line} if this line is a heading"
+            );
+            let shown = cells.get(money).map(Cell::shown).unwrap_or_default();
+            visit(line, Err(Invalid::new("amount", &shown, cause)))?;
         } else {
             let record =
                 Record { line, is_hidden, cells, places: &header.columns.places, ..Record::default() };

@@ -70,6 +70,7 @@ fn text_is_composed_as_row_ids_expect() {
 #[test]
 fn a_file_with_no_header_is_read_by_position_and_loses_no_row() {
     let positions = "column=to=#1&column=amount=#2";
+    let under_header = format!("{positions}&header-lines=1");
     assert_refused("ann,200\nbob,300\n", "", "--column to=#1 --column amount=#2");
     assert_refused("ann,200\nbob,300\n", "column=to=ann&column=amount=200", "line 1 looks like a row");
     assert_reads("ann,200\nbob,300\n", positions, "1 ann 20000 / 2 bob 30000");
@@ -82,10 +83,12 @@ fn a_file_with_no_header_is_read_by_position_and_loses_no_row() {
     assert_refused("Payroll\nann,2\n", positions, "--header-lines 1");
     assert_refused("ann,2\n", "column=amount=#2", "no column for to (give --column to=#POSITION)");
     assert_reads("to,2027\nann,2\n", "column=amount=2027&header-lines=1", "2 ann 200");
+    assert_refused("Konto,Betrag\nann,1,250.00\n", &under_header, "a comma may have split");
+    assert_refused("Konto,Betrag,hold_seconds\nann,1.00,60\n", &under_header, "only a whole request");
     assert_refused("ann,tbd\nbob,300\n", positions, "--header-lines");
     assert_refused("ann,1,250.00\nbob,2,300.00\n", positions, "a comma may have split");
-    assert_reads("Konto,Betrag\nann,2\n", &format!("{positions}&header-lines=1"), "2 ann 200");
-    assert_refused("ann,2\nbob,3\n", &format!("{positions}&header-lines=1"), "line 1: it looks like data");
+    assert_reads("Konto,Betrag\nann,2\n", &under_header, "2 ann 200");
+    assert_refused("ann,2\nbob,3\n", &under_header, "line 1: it looks like data");
     assert_refused("ann,2\n", "column=to=#2&column=amount=#2", "cannot be read");
 }
 

@@ -74,9 +74,12 @@ async fn a_statement_has_running_balances_for_a_period() {
 #[tokio::test]
 async fn an_import_is_checked_whole_and_never_funds_twice() {
     let world = World::idle().await;
-    world.write("a.csv", "Customers\n\nAccount;Balance\n0012;1.250,50\n0013;0\n").unwrap();
+    world
+        .write("a.csv", "Customers\n\nAccount;Balance;Name\n0012;1.250,50;An\n0013;0;Bo\nTotal;1.250,50;\n")
+        .unwrap();
     let import = "account import a.csv --ledger beta --currency USD";
-    world.expect(0, &format!("{import} --dry-run")).await;
+    let notes = "Columns not used: [\"Name\"].\nChecked as a control total: line 6.";
+    world.complains(0, &format!("{import} --dry-run"), notes).await;
     for (opened, funded) in [(2, 1), (0, 0)] {
         let summary = world.json(0, import).await;
         assert_eq!((&summary["opened"], &summary["funded"]), (&json!(opened), &json!(funded)));

@@ -37,7 +37,9 @@ async fn each_row_has_its_own_outcome_and_the_failed_go_to_a_retry_file() {
     world
         .write(
             "pay.csv",
-            format!("{HEADER}{good}alpha:alice,beta:gone,5,USD,=cmd()\nalpha:alice,beta:bob,70,USD,\n{good}"),
+            format!(
+                "{HEADER}{good}alpha:alice,beta:gone,5,USD,=cmd();=1\nalpha:alice,beta:bob,70,USD,\n{good}"
+            ),
         )
         .unwrap();
     let summary = world.json(3, PAY).await;
@@ -46,7 +48,7 @@ async fn each_row_has_its_own_outcome_and_the_failed_go_to_a_retry_file() {
     let report = read(&world, "b1.report.csv");
     assert_eq!(
         [&report[4][..1], &report[4][6..]].concat(),
-        ["6", "'=cmd()", "COMPENSATED", "account_closed"]
+        ["6", "\"'=cmd();'=1\"", "COMPENSATED", "account_closed"]
     );
     assert_eq!(report[5][7..], ["FAILED", "insufficient_funds"]);
     // Stored for ever: the first occurrence of "alice pays bob 10.00" in b1.
@@ -61,7 +63,10 @@ async fn each_row_has_its_own_outcome_and_the_failed_go_to_a_retry_file() {
     assert_eq!(world.json(3, PAY).await["retry"], "b1.retry-2.csv");
     assert_eq!(fs::read_to_string(world.folder.join("b1.retry.csv")).unwrap(), corrected);
     world.expect(0, "batch b1.retry.csv --id b2 --yes").await;
-    assert_eq!(world.json(0, &format!("status {}-retry", report[4][1])).await["request"]["memo"], "=cmd()");
+    assert_eq!(
+        world.json(0, &format!("status {}-retry", report[4][1])).await["request"]["memo"],
+        "=cmd();=1"
+    );
     world.complains(5, "batch b1.retry.csv --id b3 --yes --allow-repeat", "would not pay again").await;
     assert_eq!(ending(&world.json(0, &format!("reverse {}", report[0][1])).await), "COMPENSATED reversed");
     world.expect(3, PAY).await;
@@ -84,6 +89,15 @@ async fn nothing_is_paid_until_the_whole_file_is_sound_and_confirmed() {
         )
         .unwrap();
     world.complains(2, PAY, "line 3: id \"x\" is on line 2 too").await;
+    world.write("pay.csv", "bob;1,50\nbob;0\nbob;2\nGesamt;3,50\n").unwrap();
+    let dry_run = "batch pay.csv --id b1 --dry-run --from alpha:alice --currency USD --ledger beta \
+                   --column to=#1 --column amount=#2";
+    world.complains(2, dry_run, "line 4: its amount is the sum of the rows above").await;
+    assert_eq!(
+        world.expect(0, &format!("{dry_run} --last-row total")).await.stdout,
+        "Dry run: Batch b1 has 2 rows that pay 3.50 USD.\nSkipped for an amount of zero: line 2.\n\
+         Checked as a control total: line 4.\n"
+    );
     world.write("pay.csv", format!("{HEADER}alpha:alice,beta:bob,1,USD,\n")).unwrap();
     world.complains(2, "batch pay.csv --id b1", "--yes").await;
     world.complains(2, &format!("{PAY} --report pay.csv"), "the file being paid").await;

@@ -4,14 +4,16 @@ GRANT USAGE ON SCHEMA remit TO remit_worker, remit_operator, remit_reader;
 GRANT SELECT ON ALL TABLES IN SCHEMA remit TO remit_worker, remit_operator, remit_reader;
 
 -- A worker moves money between accounts. It cannot open, freeze or fund one.
-GRANT UPDATE (balance_minor, entries, posted_at, sent_minor) ON remit.accounts TO remit_worker;
-GRANT INSERT ON remit.journal, remit.slots TO remit_worker;
+GRANT UPDATE (balance_minor, entries, posted_at, sent_minor, sent_on) ON remit.accounts TO remit_worker;
+GRANT INSERT ON remit.journal, remit.slots, remit.decisions TO remit_worker;
 GRANT INSERT, UPDATE ON remit.transfers TO remit_worker;
-GRANT INSERT, UPDATE, DELETE ON remit.events TO remit_worker;
-GRANT UPDATE (notifies, paused_webhook) ON remit.ledger TO remit_worker;
+GRANT INSERT, UPDATE, DELETE ON remit.events, remit.open_transfers TO remit_worker;
+GRANT UPDATE (notifies, notifies_accounts, paused_webhook) ON remit.ledger TO remit_worker;
 GRANT UPDATE (reconciled_at, breaks, clean_at, paused_until) ON remit.ledger TO remit_worker, remit_operator;
 
 -- An operator manages accounts, pays files and decides transfers.
 GRANT INSERT, UPDATE ON remit.accounts, remit.events TO remit_operator;
 GRANT INSERT ON remit.account_decisions, remit.fundings, remit.journal, remit.batches TO remit_operator;
-GRANT UPDATE ON remit.transfers TO remit_operator;
+GRANT INSERT ON remit.decisions TO remit_operator;
+GRANT INSERT, UPDATE ON remit.transfers TO remit_operator;
+GRANT INSERT, UPDATE, DELETE ON remit.open_transfers TO remit_operator;

@@ -4,7 +4,7 @@ mod attempt;
 
 use std::sync::Arc;
 
-use remit_domain::{Conflict, Transfer};
+use remit_domain::{Actor, Conflict, Origin, Refusal, Step, Transfer};
 use remit_ledger::Ledgers;
 use remit_workflows::{
     Json,
@@ -33,14 +33,13 @@ impl Activities {
         ctx: ActivityContext,
         input: Json<Requests>,
     ) -> Result<Outcomes, ActivityError> {
-        let Requests { ledger, batch, transfers, .. } = &input.0;
+        let (Requests { ledger, transfers, .. }, origin) = (&input.0, origin(&ctx, &input.0));
         // On a retry another worker may have debited already, so a missing ledger is then an outage.
         if let (Err(error), 1) = (self.ledgers.get(ledger), ctx.info().attempt) {
             let failure = ApplicationFailure::builder(error.to_string()).type_name(INVALID_REQUEST.into());
             return Err(failure.non_retryable(true).build().into());
         }
-        let debit = async { self.ledgers.get(ledger)?.debit(transfers, batch.as_ref()).await };
-        self.attempt(&ctx, debit).await.map(outcomes)
+        self.attempt(&ctx, self.ledgers.debit(ledger, transfers, &origin)).await.map(outcomes)
     }
 
     #[activity(definition = definitions::Decide)]
@@ -50,7 +49,8 @@ impl Activities {
         input: Json<Deciding>,
     ) -> Result<Outcomes, ActivityError> {
         let Deciding { rows, decision } = &input.0;
-        let decide = async { self.ledgers.get(&rows.ledger)?.decide(&rows.ids, decision).await };
+        let decide =
+            async { self.ledgers.get(&rows.ledger)?.decide(&rows.ids, decision, workflow(&ctx)).await };
         // The row shows whether the decision was refused.
         Ok(rows_of(self.attempt(&ctx, decide).await?.into_iter().map(|(transfer, _)| transfer).collect()))
     }
@@ -61,7 +61,7 @@ impl Activities {
         ctx: ActivityContext,
         input: Json<Rows>,
     ) -> Result<Outcomes, ActivityError> {
-        self.attempt(&ctx, self.ledgers.credit(&input.0.ledger, &input.0.ids)).await.map(rows_of)
+        self.take(&ctx, Step::Credit, &input.0).await
     }
 
     #[activity(definition = definitions::Fence)]
@@ -71,15 +71,13 @@ impl Activities {
         input: Json<Fencing>,
     ) -> Result<Outcomes, ActivityError> {
         match &input.0 {
-            Fencing::Debit { requests: Requests { ledger, batch, transfers, .. }, decision } => {
-                let fence = async {
-                    self.ledgers.get(ledger)?.fence_debit(transfers, batch.as_ref(), decision).await
-                };
+            Fencing::Debit { requests, decision } => {
+                let origin = origin(&ctx, requests);
+                let fence =
+                    self.ledgers.fence_debit(&requests.ledger, &requests.transfers, &origin, decision);
                 self.attempt(&ctx, fence).await.map(outcomes)
             }
-            Fencing::Slot(rows) => {
-                self.attempt(&ctx, self.ledgers.fence(&rows.ledger, &rows.ids)).await.map(rows_of)
-            }
+            Fencing::Slot(rows) => self.take(&ctx, Step::Fence, rows).await,
         }
     }
 
@@ -89,8 +87,7 @@ impl Activities {
         ctx: ActivityContext,
         input: Json<Rows>,
     ) -> Result<Outcomes, ActivityError> {
-        let refund = async { self.ledgers.get(&input.0.ledger)?.refund(&input.0.ids).await };
-        self.attempt(&ctx, refund).await.map(rows_of)
+        self.take(&ctx, Step::Refund, &input.0).await
     }
 
     #[activity(definition = definitions::Reopen)]
@@ -111,11 +108,15 @@ impl Activities {
             if ledger.find(&[id]).await?[0].is_none() {
                 return Ok(Reopened::Refused(format!("there is no transfer {}:{id}", rows.ledger)));
             }
-            Ok(match ledger.decide(&rows.ids, decision).await?.remove(0) {
-                (transfer, Ok(())) => Reopened::Row((transfer.request, transfer.progress).into()),
-                (_, Err(refusal)) => {
-                    Reopened::Refused(format!("transfer {id} cannot be reversed: {refusal}"))
+            let workflow = workflow(&ctx).map(Into::into);
+            let origin = Origin { sender: decision.actor(), batch: None, workflow, is_direct: false };
+            Ok(match ledger.open_reversal(id, decision, &origin, false).await? {
+                Ok(ended) if ended.row.progress.ended_at.is_some() => {
+                    Reopened::Ended(ended.into_state().into())
                 }
+                Ok(open) => Reopened::Row((open.row.request, open.row.progress).into()),
+                Err(Refusal::Conflict(conflict)) => Reopened::Conflict(*conflict),
+                Err(refusal) => Reopened::Refused(format!("transfer {id} cannot be reversed: {refusal}")),
             })
         };
         self.attempt(&ctx, reopen).await.map(Json)
@@ -127,8 +128,21 @@ impl Activities {
         ctx: ActivityContext,
         input: Json<Rows>,
     ) -> Result<Outcomes, ActivityError> {
-        self.attempt(&ctx, self.ledgers.take_back(&input.0.ledger, &input.0.ids)).await.map(rows_of)
+        self.take(&ctx, Step::TakeBack, &input.0).await
     }
+
+    async fn take(&self, ctx: &ActivityContext, step: Step, rows: &Rows) -> Result<Outcomes, ActivityError> {
+        self.attempt(ctx, self.ledgers.take(step, &rows.ledger, &rows.ids, workflow(ctx))).await.map(rows_of)
+    }
+}
+
+fn workflow(ctx: &ActivityContext) -> Option<&str> {
+    ctx.info().workflow_id.as_deref()
+}
+
+fn origin(ctx: &ActivityContext, requests: &Requests) -> Origin {
+    let (sender, workflow) = (Actor::claimed(requests.sender.clone()), workflow(ctx).map(Into::into));
+    Origin { sender, batch: requests.batch.clone(), workflow, is_direct: false }
 }
 
 fn rows_of(transfers: Vec<Transfer>) -> Outcomes {

@@ -35,7 +35,14 @@ pub struct Arguments {
 
 pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit> {
     let Arguments { status, open, account, batch, since, until, limit, after } = arguments;
-    let filter = Filter { statuses: if open { OPEN.into() } else { status }, account, batch, since, until };
+    let filter = Filter {
+        statuses: if open { OPEN.into() } else { status },
+        account,
+        batch,
+        since,
+        until,
+        ..Filter::default()
+    };
     let after = after.as_deref().map(Cursor::after_transfer);
     let page = context.service.transfers(&context.caller, &filter, after.as_ref(), limit).await?;
     context.output.table(

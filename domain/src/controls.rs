@@ -1,10 +1,13 @@
-//! The gates, review, payout and decisions of a transfer that is not plain.
+//! The gates, review, payout, reversals and decisions of a transfer that is not plain.
 //!
 //! Like [`Progress`](crate::Progress), these are stored: add fields with a default, and never rename one.
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Decided, Note, ReviewReason, Step, Time};
+use crate::{AccountId, Decided, Note, Reason, ReviewReason, Shares, Step, Time};
+
+/// Fields that a later release has stored. They are written back as they were read.
+pub type LaterFields = serde_json::Map<String, serde_json::Value>;
 
 /// What only some transfers have. Empty on the plain path.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,6 +25,41 @@ pub struct Controls {
     pub payout: Option<Box<Payout>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub decisions: Vec<Decided>,
+    /// The fraud check that got no answer, which a retry asks for again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unanswered_check: Option<Box<Gate>>,
+    /// What a capture kept, if that is less than was held.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kept: Option<Box<Kept>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reversals: Option<Box<Reversals>>,
+    /// The account that the stop's reason is about, unless it is the source or the target.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refused_by: Option<AccountId>,
+    #[serde(flatten)]
+    pub later: LaterFields,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Kept {
+    pub at: Time,
+    pub shares: Shares,
+}
+
+/// What a completed transfer knows of its reversals, each of which has a row of its own.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reversals {
+    pub count: i32,
+    /// What has been reversed or is being reversed. No payee's part exceeds what it got.
+    pub claimed: Shares,
+    /// What the payer has had back.
+    pub reversed_minor: i64,
+    pub failed: i32,
+    /// Why the last one to end moved nothing, and the account that refused.
+    pub failure: Option<(Reason, AccountId)>,
+    #[serde(flatten)]
+    pub later: LaterFields,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,17 +112,24 @@ pub struct Review {
     pub since: Time,
     pub deadline: Time,
     pub overdue: bool,
+    #[serde(flatten)]
+    pub later: LaterFields,
 }
 
 /// A credit that an outside bank makes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Payout {
+    /// What the bank knows it by: its ledger and its id as that is stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
     pub task_queue: String,
     pub key_lifetime_seconds: u64,
     pub sending: Option<Sending>,
     pub reference: Option<Note>,
     /// The bank's word turned out to differ from the stored outcome.
     pub contradicted: bool,
+    #[serde(flatten)]
+    pub later: LaterFields,
 }
 
 /// Stored before the first send. Only the run that holds `token` sends, and only before `until`.

@@ -4,17 +4,43 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Answer, Note, Time};
+use crate::{AccountId, Answer, Conflict, Money, Note, Part, Time};
 
+/// Who sends or decides.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Actor {
+    pub name: Note,
+    /// The name is that of a key. Otherwise it is only what somebody claimed.
+    #[serde(rename = "verified", default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_verified: bool,
+}
+
+impl Actor {
+    pub fn claimed(name: impl Into<Note>) -> Self {
+        Self { name: name.into(), is_verified: false }
+    }
+
+    pub fn verified(name: impl Into<Note>) -> Self {
+        Self { name: name.into(), is_verified: true }
+    }
+
+    /// Whether approving what `sender` sent would be approving its own. Between two claimed names
+    /// that proves nothing, since either could have been any other.
+    pub fn is_barred_by(&self, sender: &Self) -> bool {
+        self.name == sender.name && (self.is_verified || sender.is_verified)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Action {
     Cancel,
     Capture,
     Approve,
-    /// Try a stuck step now.
+    /// Try a stuck step now, or ask the fraud service again if it did not answer.
     Retry,
-    /// Act on whatever time has run out. Every other action does this first.
+    /// Read the row, and act on whatever time has run out. Every other action does this first.
     Expire,
     /// A fence or a refund has just failed, or a bank has not answered.
     Stuck,
@@ -33,12 +59,20 @@ pub enum Action {
         paid: bool,
         reference: Note,
     },
-    /// Reopen a completed transfer. The token keeps a repeated call from opening it again.
+    /// Undo all or part of a completed transfer. The token is the id of the reversal's own row.
     Reverse {
         token: String,
     },
     /// A break of an ended transfer has been made good outside its books.
     Acknowledge,
+    /// The bank has sent a completed payout back.
+    Return {
+        reference: Note,
+    },
+    /// A signal did nothing, for the reason that the decision gives.
+    Ignore {
+        signal: Note,
+    },
 }
 
 impl Action {
@@ -63,13 +97,40 @@ pub enum Verdict {
 pub struct Decision {
     pub action: Action,
     pub by: Note,
+    #[serde(rename = "verified", default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_verified: bool,
     #[serde(default, skip_serializing_if = "Note::is_empty")]
     pub why: Note,
+    /// How much a capture or a reversal is for. `None` is all of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub part: Option<Part>,
+    /// Only on an approval that came as a signal, and never stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seen: Option<Seen>,
+}
+
+/// What a run knew when a signal reached it. A reset delivers old signals again, so the order in
+/// which the ledger hears of them says nothing of what their sender can have seen.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Seen {
+    Nothing,
+    /// The review that opened at this time.
+    Review(Time),
 }
 
 impl Decision {
     pub fn new(action: Action, by: impl Into<Note>, why: impl Into<Note>) -> Self {
-        Self { action, by: by.into(), why: why.into() }
+        Self::by(&Actor::claimed(by), action, why)
+    }
+
+    pub fn by(actor: &Actor, action: Action, why: impl Into<Note>) -> Self {
+        let Actor { name: by, is_verified } = actor.clone();
+        Self { action, by, is_verified, why: why.into(), part: None, seen: None }
+    }
+
+    pub fn actor(&self) -> Actor {
+        Actor { name: self.by.clone(), is_verified: self.is_verified }
     }
 
     /// A decision that Remit takes by itself.
@@ -87,7 +148,8 @@ pub struct Decided {
 }
 
 /// Why a decision did not take effect.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Refusal {
     #[error("it is too late for that")]
     TooLate,
@@ -111,6 +173,34 @@ pub enum Refusal {
     KeyForgotten,
     #[error("only a missing credit or a contradicted payout of an ended transfer can be acknowledged")]
     NoBreak,
+    #[error("somebody other than its sender must decide that")]
+    OwnTransfer,
+    #[error("only a completed payout can be returned")]
+    NotPaidOut,
+    #[error("it is a reversal itself")]
+    IsReversal,
+    #[error("it has had the most reversals, so it can only be reversed whole")]
+    TooManyReversals,
+    #[error("all of it has been reversed, or is being reversed")]
+    NothingLeft,
+    #[error("that is more than the {most} that {payee} has from it")]
+    TooMuch { payee: AccountId, most: Money },
+    #[error("{0} has nothing from it")]
+    NotAPayee(AccountId),
+    /// The amounts make no sense, whatever the transfer's state.
+    #[error("{0}")]
+    BadAmounts(String),
+    /// It was decided before with other amounts, or its id is another's.
+    #[error(transparent)]
+    Conflict(#[from] Box<Conflict>),
+}
+
+impl Refusal {
+    /// Whether the fault is in who asked or for how much, and not in when.
+    pub fn is_about_the_call(&self) -> bool {
+        use Refusal::*;
+        matches!(self, OwnTransfer | TooMuch { .. } | NotAPayee(_) | BadAmounts(_) | Conflict(_))
+    }
 }
 
 impl fmt::Display for Action {
@@ -129,6 +219,8 @@ impl fmt::Display for Action {
             Self::Resolve { paid: false, .. } => f.write_str("resolve as not paid"),
             Self::Reverse { .. } => f.write_str("reverse"),
             Self::Acknowledge => f.write_str("acknowledge"),
+            Self::Return { .. } => f.write_str("return"),
+            Self::Ignore { signal } => write!(f, "ignore the {signal} signal"),
         }
     }
 }

@@ -8,7 +8,8 @@ pub enum EventKind {
     Completed,
     Failed,
     Compensated,
-    /// The transfer stands completed again. It is not announced as a second completion.
+    /// A reversal has ended, and some of the transfer is left.
+    PartlyReversed,
     ReversalFailed,
     ReviewOpened,
     ReviewOverdue,
@@ -17,18 +18,30 @@ pub enum EventKind {
 impl EventKind {
     /// The event that one commit causes. `before` is `None` for a new row.
     pub fn between(before: Option<&Progress>, after: &Progress) -> Option<Self> {
-        if before.is_some_and(|before| before.ended_at.is_some()) {
-            return None;
+        if let Some(before) = before.filter(|before| before.ended_at.is_some()) {
+            return Self::after_ending(before, after);
         }
         let review_before = before.and_then(|before| before.controls.review.as_deref());
         match (after.status(), review_before, after.controls.review.as_deref()) {
-            (Status::Completed, ..) if after.attempt > 0 => Some(Self::ReversalFailed),
+            // A reversal's ending is told by the transfer that it reverses.
+            (status, ..) if status.has_ended() && after.attempt > 0 => None,
             (Status::Completed, ..) => Some(Self::Completed),
             (Status::Failed, ..) => Some(Self::Failed),
             (Status::Compensated, ..) => Some(Self::Compensated),
             (_, None, Some(_)) => Some(Self::ReviewOpened),
             (_, Some(was), Some(is)) if is.overdue && !was.overdue => Some(Self::ReviewOverdue),
             _ => None,
+        }
+    }
+
+    fn after_ending(before: &Progress, after: &Progress) -> Option<Self> {
+        let failed = |row: &Progress| row.controls.reversals.as_ref().map_or(0, |reversals| reversals.failed);
+        if before.status() != after.status() {
+            Some(Self::Compensated)
+        } else if before.reversed_minor() < after.reversed_minor() {
+            Some(Self::PartlyReversed)
+        } else {
+            (failed(before) < failed(after)).then_some(Self::ReversalFailed)
         }
     }
 }

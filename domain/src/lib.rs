@@ -2,11 +2,15 @@
 //!
 //! A [`Request`] becomes a [`Transfer`], the row in its source ledger. The row's [`Progress`] says
 //! which [`Step`] comes next, so that any run can pick it up. Users see it as a [`State`].
+//! [`Books`] takes each step on a ledger's rows and accounts, in memory.
 
 mod account;
+mod books;
 mod controls;
+mod currency;
 mod decision;
 mod event;
+mod metadata;
 mod money;
 mod names;
 mod policy;
@@ -14,20 +18,28 @@ mod progress;
 mod reason;
 mod request;
 mod rules;
+mod shares;
+mod spelling;
 mod state;
+mod story;
 mod timing;
 
 pub use account::{Account, AccountStatus};
-pub use controls::{Controls, Gate, Payout, Review, Sending};
-pub use decision::{Action, Decided, Decision, Refusal, Verdict};
+pub use books::{Books, Broken, Change, Debited, Entry, EntryKind, Funding, FundingKind, Slot, Written};
+pub use controls::{Controls, Gate, Kept, LaterFields, Payout, Reversals, Review, Sending};
+pub use currency::Currency;
+pub use decision::{Action, Actor, Decided, Decision, Refusal, Seen, Verdict};
 pub use event::EventKind;
-pub use money::{AMOUNT_MINOR_MAX, BALANCE_MINOR_MAX, Currency, Money};
+pub use metadata::Metadata;
+pub use money::{AMOUNT_MINOR_MAX, BALANCE_MINOR_MAX, Money};
 pub use names::{AccountId, BatchId, LedgerName, Memo, Note, TransferId};
 pub use policy::{FraudPolicy, Limits, Policy, RailPolicy, ReviewPolicy};
 pub use progress::{Answer, Progress, Status, Step, Stop};
 pub use reason::{Reason, ReviewReason};
 pub use request::{Conflict, Request, WAIT_SECONDS_MAX};
-pub use rules::Transfer;
+pub use rules::{AWAITS_CLOCK, Origin, Transfer};
+pub use shares::{Part, SPLITS_MAX, Shares, Split};
+pub use spelling::{is_plain, plain};
 pub use state::{RequestError, State};
 
 /// An instant, by a ledger's clock unless said otherwise.

@@ -5,7 +5,7 @@ use std::{fmt, ops::Deref, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Invalid;
+use crate::{Invalid, plain};
 
 macro_rules! text {
     ($(#[$doc:meta])* $name:ident, $check:expr) => {
@@ -27,6 +27,13 @@ macro_rules! text {
 
             fn from_str(text: &str) -> Result<Self, Invalid> {
                 text.to_owned().try_into()
+            }
+        }
+
+        impl $name {
+            /// Its [`plain`] spelling. One that has no valid plain spelling stays as it is.
+            pub fn plain(&self) -> Self {
+                plain(&self.0).parse().unwrap_or_else(|_| self.clone())
             }
         }
 
@@ -91,6 +98,10 @@ impl AccountId {
         self.parts().0 == ledger.0
     }
 
+    pub fn shares_ledger_with(&self, other: &Self) -> bool {
+        self.parts().0 == other.parts().0
+    }
+
     pub fn name(&self) -> &str {
         self.parts().1
     }
@@ -146,7 +157,7 @@ fn is_unprintable(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-fn check_text(what: &str, text: &str, bytes_max: usize) -> Result<(), Invalid> {
+pub(crate) fn check_text(what: &str, text: &str, bytes_max: usize) -> Result<(), Invalid> {
     if text.len() > bytes_max {
         let cause = format!("is {} bytes long; shorten it to {bytes_max}", text.len());
         return Err(Invalid::new(what, text, cause));
@@ -157,7 +168,7 @@ fn check_text(what: &str, text: &str, bytes_max: usize) -> Result<(), Invalid> {
     Ok(())
 }
 
-fn check_name(what: &str, text: &str, bytes_max: usize) -> Result<(), Invalid> {
+pub(crate) fn check_name(what: &str, text: &str, bytes_max: usize) -> Result<(), Invalid> {
     if text.is_empty() {
         return Err(Invalid::new(what, text, "is empty; give one"));
     }

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
 
-use crate::{Controls, Gate, Reason, Request, Sending, Time};
+use crate::{Actor, Controls, Gate, Reason, Request, Sending, Time};
 
 /// What the first writer put in a debit or a slot. It never changes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr)]
@@ -48,7 +48,7 @@ impl Status {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, IntoStaticStr)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, Display, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Step {
@@ -67,7 +67,12 @@ pub enum Step {
 }
 
 impl Step {
-    /// Whether it waits for a time, a person or an outside service, and so needs a workflow of its own.
+    /// Whether only the clock or a person moves it on.
+    pub fn rests(self) -> bool {
+        matches!(self, Self::Review | Self::Hold | Self::Delay)
+    }
+
+    /// Whether it waits for a time, a person or an outside service.
     pub fn waits(self) -> bool {
         matches!(
             self,
@@ -81,10 +86,10 @@ impl Step {
 pub struct Progress {
     pub debit: Answer,
     pub created_at: Time,
-    /// 0 for the transfer itself, and n from its nth reversal on.
+    /// 0 in a transfer's row, and n in the row of its nth reversal.
     #[serde(default, skip_serializing_if = "is_default")]
     pub attempt: i32,
-    /// What this attempt's slot was seen to hold: the credit's, or a take-back's.
+    /// What its slot was seen to hold.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slot: Option<Answer>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -93,9 +98,18 @@ pub struct Progress {
     pub ended_at: Option<Time>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub controls: Controls,
+    /// `None` in a row that release 0.1 wrote.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sender: Option<Actor>,
+    /// The id of the last workflow that moved it, if any has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workflow: Option<String>,
+    /// It came by the API or in a stored batch, so at a gate it is only a row with a time.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_direct: bool,
 }
 
-/// Why and when a transfer stopped going forward.
+/// Why and when a transfer stopped going forward, or was undone.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stop {
     pub reason: Reason,
@@ -108,7 +122,8 @@ impl Progress {
         let gate = self.controls.gates.first();
         match (&self.controls.payout, gate) {
             _ if self.ended_at.is_some() => Step::Done,
-            _ if self.is_owed_a_refund() => Step::Refund,
+            // A transfer whose credit was applied ends in the commit that learns of it.
+            _ if self.slot.is_some() => Step::Refund,
             _ if self.sending().is_some() => Step::FencePayout,
             _ if self.stop.is_some() => Step::Fence,
             _ if self.attempt > 0 => Step::TakeBack,
@@ -123,21 +138,35 @@ impl Progress {
             None if self.controls.review.is_some() => Status::ManualReview,
             None => Status::Pending,
             Some(_) if self.debit != Answer::Applied => Status::Failed,
-            Some(_) if self.is_owed_a_refund() => Status::Compensated,
+            Some(_) if self.is_barred() || self.undoing().is_some() => Status::Compensated,
             Some(_) => Status::Completed,
         }
     }
 
     /// Why the target does not have the money, once that is certain.
     pub fn failure_reason(&self) -> Option<Reason> {
-        let is_certain = self.debit != Answer::Applied || self.is_owed_a_refund();
+        let is_certain = self.debit != Answer::Applied || self.is_barred() || self.undoing().is_some();
         self.stop.filter(|_| is_certain).map(|stop| stop.reason)
     }
 
-    /// A slot has shown for good that the target is without the money: the credit was not
-    /// applied, or a take-back was. Nothing else permits a refund.
-    pub fn is_owed_a_refund(&self) -> bool {
-        self.slot.is_some_and(|slot| (slot == Answer::Applied) == (self.attempt > 0))
+    /// Its slot has shown for good that nothing moved in the target. Nothing else lets the debit
+    /// be given back.
+    pub fn is_barred(&self) -> bool {
+        self.slot.is_some_and(|slot| slot != Answer::Applied)
+    }
+
+    /// It has ended with every payee paid, whatever has been undone since.
+    pub fn was_paid(&self) -> bool {
+        self.ended_at.is_some() && self.slot == Some(Answer::Applied)
+    }
+
+    /// When a paid transfer was wholly reversed, or returned by the bank.
+    pub fn undoing(&self) -> Option<Stop> {
+        self.stop.filter(|stop| matches!(stop.reason, Reason::Reversed | Reason::PayoutReturned))
+    }
+
+    pub fn reversed_minor(&self) -> i64 {
+        self.controls.reversals.as_ref().map_or(0, |reversals| reversals.reversed_minor)
     }
 
     pub fn sending(&self) -> Option<&Sending> {
@@ -169,6 +198,6 @@ impl Progress {
     }
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

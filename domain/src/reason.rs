@@ -35,6 +35,8 @@ pub enum Reason {
     FraudDenied,
     PayoutRejected,
     Reversed,
+    PayoutReturned,
+    UnknownTransfer,
 }
 
 impl Reason {
@@ -56,6 +58,8 @@ impl Reason {
             Self::FraudDenied => "the fraud check denied it".into(),
             Self::PayoutRejected => format!("the bank did not pay {account}"),
             Self::Reversed => "it was reversed".into(),
+            Self::PayoutReturned => "the bank sent the payout back".into(),
+            Self::UnknownTransfer => "it names a reversal that was never opened".into(),
         }
     }
 }

@@ -4,7 +4,10 @@ use std::{fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AccountId, Invalid, LedgerName, Memo, Money, Note, TransferId};
+use crate::{
+    AccountId, Invalid, LedgerName, Memo, Metadata, Money, Note, Shares, Split, TransferId, plain,
+    shares::check_splits,
+};
 
 const DEADLINE_SECONDS_DEFAULT: u32 = 15 * 60;
 /// The longest delay, hold or deadline.
@@ -30,6 +33,14 @@ pub struct Request {
     /// When given, this is the transfer's id and `transaction_id` is only a label.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub idempotency_key: Option<TransferId>,
+    /// More payees. Their amounts are carved out of `amount`, and the target has the rest.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub splits: Vec<Split>,
+    #[serde(default, skip_serializing_if = "Metadata::is_empty")]
+    pub metadata: Metadata,
+    /// Only in a reversal's row, which Remit makes: the transfer whose payees give these amounts back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reverses: Option<TransferId>,
 }
 
 impl Request {
@@ -44,18 +55,27 @@ impl Request {
             hold_seconds: None,
             deadline_seconds: None,
             idempotency_key: None,
+            splits: Vec::new(),
+            metadata: Metadata::default(),
+            reverses: None,
         }
     }
 
-    /// Reads and checks a request from any client.
+    /// Reads and checks a workflow's input. That may be a reversal's row, when it is run again.
     pub fn from_json(json: &[u8]) -> Result<Self, Invalid> {
         let request: Self = serde_json::from_slice(json)?;
-        request.check()?;
+        if request.reverses.is_none() {
+            request.check()?;
+        }
         Ok(request)
     }
 
-    /// The rules that the fields' own types cannot hold.
+    /// The rules for a new transfer that the fields' own types cannot hold.
     pub fn check(&self) -> Result<(), Invalid> {
+        if let Some(original) = &self.reverses {
+            return Err(Invalid::new("reverses", original, "cannot be sent; reverse that transfer instead"));
+        }
+        check_splits(self)?;
         if self.source_account_id == self.target_account_id {
             let cause = "is both the source and the target; name two accounts";
             return Err(Invalid::new("account", &self.source_account_id, cause));
@@ -82,6 +102,26 @@ impl Request {
         self.source_account_id.ledger()
     }
 
+    /// `ledger:id`, which no other transfer has.
+    pub fn key(&self) -> String {
+        format!("{}:{}", self.ledger(), self.id())
+    }
+
+    pub fn shares(&self) -> Shares {
+        Shares { amount_minor: self.amount.minor(), splits: self.splits.clone() }
+    }
+
+    /// The source, the target and each split's.
+    pub fn accounts(&self) -> impl Iterator<Item = &AccountId> {
+        let splits = self.splits.iter().map(|split| &split.account_id);
+        [&self.source_account_id, &self.target_account_id].into_iter().chain(splits)
+    }
+
+    /// Whether this payee is paid through the slot. The others are in the source's ledger.
+    pub fn is_in_slot(&self, payee: &AccountId) -> bool {
+        payee.shares_ledger_with(&self.target_account_id)
+    }
+
     pub fn delay(&self) -> Option<Duration> {
         self.delay_seconds.filter(|delay| *delay > 0).map(seconds)
     }
@@ -100,16 +140,37 @@ impl Request {
         self.deadline().min(seconds(60))
     }
 
+    pub(crate) fn kind(reverses: Option<&TransferId>) -> String {
+        reverses.map_or("transfer".into(), |original| format!("reversal of {original}"))
+    }
+
     /// Whether this is the same transfer as `first`, which came earlier under its id.
     pub fn same_as(&self, first: &Self) -> Result<(), Conflict> {
+        if self == first {
+            return Ok(());
+        }
         let id = self.id();
         let (amount, first_amount) = (self.amount, first.amount);
         let in_seconds = |wait: Option<Duration>| wait.unwrap_or_default().as_secs();
-        let memo = |request: &Self| request.memo.as_deref().unwrap_or_default().to_owned();
-        Conflict::check(id, "source_account_id", &first.source_account_id, &self.source_account_id)?;
-        Conflict::check(id, "target_account_id", &first.target_account_id, &self.target_account_id)?;
+        let memo = |request: &Self| plain(request.memo.as_deref().unwrap_or_default()).into_owned();
+        let splits = |request: &Self| request.shares().describe_splits(amount.currency());
+        Conflict::check(id, "kind", Self::kind(first.reverses.as_ref()), Self::kind(self.reverses.as_ref()))?;
+        Conflict::check(
+            id,
+            "source_account_id",
+            plain(&first.source_account_id),
+            plain(&self.source_account_id),
+        )?;
+        Conflict::check(
+            id,
+            "target_account_id",
+            plain(&first.target_account_id),
+            plain(&self.target_account_id),
+        )?;
         Conflict::check(id, "currency", first_amount.currency(), amount.currency())?;
         Conflict::check(id, "amount", first_amount, amount)?;
+        Conflict::check(id, "splits", splits(first), splits(self))?;
+        Conflict::check(id, "metadata", &first.metadata, &self.metadata)?;
         Conflict::check(id, "memo", memo(first), memo(self))?;
         Conflict::check(id, "delay_seconds", in_seconds(first.delay()), in_seconds(self.delay()))?;
         Conflict::check(id, "hold_seconds", in_seconds(first.hold()), in_seconds(self.hold()))?;

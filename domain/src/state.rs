@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, Answer, Conflict, Decided, Gate, Invalid, Note, Progress, Reason, Request, Review, Status, Step,
-    Time, Transfer, TransferId,
+    AccountId, Action, Answer, Conflict, Decided, Gate, Invalid, Note, Progress, Reason, Request, Review,
+    Shares, Split, Status, Step, Time, Transfer, TransferId, progress::is_default,
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,7 +27,7 @@ pub struct State {
     pub gates: Vec<Gate>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub review: Option<Box<Review>>,
-    /// Why the last reversal left the transfer completed.
+    /// Why the last reversal moved nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reversal_failure: Option<Reason>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -37,6 +37,29 @@ pub struct State {
     pub contradicted: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub decisions: Vec<Decided>,
+    /// What the capture of a hold kept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub captured_minor: Option<i64>,
+    /// The splits of a capture that kept less than was held.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub captured_splits: Vec<Split>,
+    /// What the payer has had back through reversals.
+    #[serde(default)]
+    pub reversed_minor: i64,
+    /// What reversals that have not ended are for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reversing_minor: i64,
+    /// The account that the failure is about, where that could be one of several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refused_by: Option<AccountId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sent_by: Option<Note>,
+    /// `sent_by` is the name of a key, and not only what the sender claimed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sender_verified: bool,
+    /// The last workflow that moved it, if any has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workflow_id: Option<String>,
 }
 
 impl State {
@@ -58,12 +81,23 @@ impl State {
             bank_reference: None,
             contradicted: false,
             decisions: Vec::new(),
+            captured_minor: None,
+            captured_splits: Vec::new(),
+            reversed_minor: 0,
+            reversing_minor: 0,
+            refused_by: None,
+            sent_by: None,
+            sender_verified: false,
+            workflow_id: None,
         }
     }
 
     pub fn new(request: Request, progress: Progress) -> Self {
         let status = progress.status();
-        let stop = progress.stop.map(|stop| stop.reason);
+        let reversals = progress.controls.reversals.as_deref();
+        let (reversal_failure, failed_at) = reversals.and_then(|reversals| reversals.failure.clone()).unzip();
+        let is_captured = Action::Capture.is_among(&progress.controls.decisions);
+        let kept = progress.controls.kept.as_ref().map(|kept| kept.shares.clone());
         Self {
             status,
             current_step: progress.step(),
@@ -71,14 +105,31 @@ impl State {
             compensated: status == Status::Compensated,
             failure_reason: progress.failure_reason(),
             created_at: Some(progress.created_at),
-            ended_at: progress.ended_at,
-            reversal_failure: stop.filter(|_| status == Status::Completed && progress.attempt > 0),
+            ended_at: progress.undoing().map(|undoing| undoing.at).or(progress.ended_at),
+            reversal_failure,
+            reversed_minor: progress.reversed_minor(),
+            reversing_minor: reversals.map_or(0, |all| all.claimed.amount_minor - all.reversed_minor),
+            captured_minor: is_captured
+                .then(|| kept.as_ref().map_or(request.amount.minor(), |kept| kept.amount_minor)),
+            captured_splits: kept.map(|kept| kept.splits).unwrap_or_default(),
             contradicted: progress.is_contradicted(),
-            gates: if stop.is_none() { progress.controls.gates } else { Vec::new() },
+            refused_by: progress.controls.refused_by.or(failed_at.filter(|_| !request.splits.is_empty())),
+            gates: if progress.stop.is_none() { progress.controls.gates } else { Vec::new() },
             review: progress.controls.review,
             bank_reference: progress.controls.payout.and_then(|payout| payout.reference),
             decisions: progress.controls.decisions,
+            sender_verified: progress.sender.as_ref().is_some_and(|sender| sender.is_verified),
+            sent_by: progress.sender.map(|sender| sender.name),
+            workflow_id: progress.workflow,
             ..Self::unanswered(request)
+        }
+    }
+
+    /// What its payees get: as it was asked, or as it was captured.
+    pub fn shares(&self) -> Shares {
+        match self.captured_minor.filter(|minor| *minor < self.request.amount.minor()) {
+            Some(amount_minor) => Shares { amount_minor, splits: self.captured_splits.clone() },
+            None => self.request.shares(),
         }
     }
 
@@ -90,46 +141,6 @@ impl State {
     /// Whether it stays where it is until somebody decides.
     pub fn waits_for_a_person(&self) -> bool {
         self.status == Status::ManualReview || self.current_step == Step::Hold
-    }
-
-    /// Where the money is now and why, in one sentence.
-    pub fn explain(&self) -> String {
-        let Request { source_account_id: source, target_account_id: target, amount, .. } = &self.request;
-        let why = match (self.status, self.failure_reason.or(self.reversal_failure)) {
-            (_, None) => String::new(),
-            (Status::Failed, Some(reason)) if reason != Reason::UnknownLedger => reason.explain(source),
-            (_, Some(reason)) => reason.explain(target),
-        };
-        match (self.status, self.current_step) {
-            (Status::Completed, _) if self.contradicted => {
-                format!("The {amount} is booked as paid, but {target} was later reported not paid.")
-            }
-            (_, _) if self.contradicted => format!(
-                "The {amount} is booked as a refund to {source}, but {target} was later reported paid."
-            ),
-            (Status::Completed, _) if why.is_empty() => format!("{target} has the {amount}."),
-            (Status::Completed, _) => {
-                format!("{target} keeps the {amount}. The reversal moved nothing: {why}.")
-            }
-            (Status::Failed, _) => format!("Nothing moved: {why}."),
-            (Status::Compensated, _) => format!("{source} has the {amount} back: {why}."),
-            (_, Step::Debit) => format!("The debit of {source} has not answered yet."),
-            (_, Step::CheckFraud) => format!("The {amount} has left {source} and awaits the fraud check."),
-            (_, Step::Review) => format!("The {amount} has left {source} and awaits an approval."),
-            (_, Step::Hold) => format!("The {amount} has left {source} and is held until it is captured."),
-            (_, Step::Delay) => format!("The {amount} has left {source} and waits for its delay to end."),
-            (_, Step::FencePayout) => {
-                format!("The {amount} has left {source}. No bank has said yet whether it paid {target}.")
-            }
-            (_, Step::TakeBack) => format!("The {amount} is being taken back from {target}."),
-            (_, Step::Fence) => format!(
-                "The transfer is stopping. The ledger of {target} must first say whether it has the {amount}."
-            ),
-            (_, Step::Refund) => format!("The {amount} is on its way back to {source}: {why}."),
-            (_, Step::Credit | Step::SendPayout | Step::Done) => {
-                format!("The {amount} has left {source} and is on its way to {target}.")
-            }
-        }
     }
 }
 
@@ -143,16 +154,19 @@ fn executed_steps(progress: &Progress) -> Vec<Step> {
     let is_reversal = progress.attempt > 0;
     let is_applied = progress.slot == Some(Answer::Applied);
     let is_payout = progress.controls.payout.is_some();
+    let is_reversed = progress.reversed_minor() > 0;
     let was_checked =
         progress.controls.decisions.iter().any(|d| matches!(d.decision.action, Action::Fraud(_)));
+    let is_refunded =
+        if is_reversal { progress.was_paid() } else { progress.status() == Status::Compensated };
     [
-        (Step::Debit, progress.debit == Answer::Applied),
+        (Step::Debit, progress.debit == Answer::Applied && !is_reversal),
         (Step::CheckFraud, was_checked),
         (Step::SendPayout, progress.sending().is_some()),
-        (Step::Credit, !is_payout && (is_applied || is_reversal)),
-        (Step::TakeBack, is_reversal && is_applied),
+        (Step::Credit, is_applied && !is_payout && !is_reversal),
+        (Step::TakeBack, is_applied && is_reversal || is_reversed),
         (Step::Fence, progress.debit == Answer::Fenced || progress.slot == Some(Answer::Fenced)),
-        (Step::Refund, progress.status() == Status::Compensated),
+        (Step::Refund, is_refunded || is_reversed),
     ]
     .into_iter()
     .filter_map(|(step, happened)| happened.then_some(step))

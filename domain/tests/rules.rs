@@ -26,7 +26,7 @@ enum Happening {
     Wait(u32),
     /// The step that the row calls for is done, and its slot holds this.
     Slot(Answer),
-    /// News of the first attempt's slot comes again, late.
+    /// News of the slot comes again, late.
     StaleNews,
     Refund,
 }
@@ -48,7 +48,6 @@ fn happening() -> impl Strategy<Value = Happening> {
     prop_oneof![
         6 => prop::sample::select([plain.to_vec(), verdicts.map(Action::Fraud).to_vec()].concat()).prop_map(Happening::Decide),
         2 => "[ab]".prop_map(|token| Happening::Decide(Action::Send { token })),
-        2 => "[abc]".prop_map(|token| Happening::Decide(Action::Reverse { token })),
         1 => answer().prop_map(|answer| Happening::Decide(Action::Payout { answer, reference: "r".into() })),
         1 => any::<bool>().prop_map(|paid| Happening::Decide(Action::Resolve { paid, reference: "r".into() })),
         2 => (0..12u32).prop_map(Happening::Wait),
@@ -91,8 +90,10 @@ fn debited([hold, delay, review, fraud, rail]: [bool; 5]) -> Transfer {
         entries: 1,
         posted_at: now,
         sent_minor: 0,
+        sent_on: now.date_naive(),
+        overdraft_minor: 0,
     };
-    Transfer::debit(request, None, Some(&source), &policy, now)
+    Transfer::debit(request, &Origin::direct(Actor::claimed("app")), |_| Some(&source), &policy, now)
 }
 
 proptest! {
@@ -137,21 +138,24 @@ proptest! {
             match (happening, before.step()) {
                 (Happening::Decide(action), _) => drop(row.decide(&Decision::new(action, "test", ""), &ReviewPolicy::default(), now)),
                 (Happening::Wait(minutes), _) => now += minutes * MINUTE,
-                (Happening::Slot(answer), step @ (Step::Credit | Step::TakeBack | Step::Fence)) if answer != Answer::Fenced || step == Step::Fence => {
+                (Happening::Slot(answer), step @ (Step::Credit | Step::Fence)) if answer != Answer::Fenced || step == Step::Fence => {
                     // A fence can find a credit made only if the gates had let one start.
                     let answer = if before.controls.gates.is_empty() && before.failure_reason().is_none() { answer } else { Answer::Fenced };
-                    target += i32::from(answer == Answer::Applied) * if before.attempt == 0 { 1 } else { -1 };
+                    target += i32::from(answer == Answer::Applied);
                     first_slot.get_or_insert(answer);
-                    row.see_slot(before.attempt, answer, (answer == Answer::Rejected).then_some(Reason::AccountFrozen), now);
+                    row.see_slot(answer, (answer == Answer::Rejected).then_some(Reason::AccountFrozen), now);
                 }
-                (Happening::StaleNews, _) => first_slot.into_iter().for_each(|answer| row.see_slot(0, answer, None, now)),
-                (Happening::Refund, _) => source += i32::from(row.refund(now)),
+                (Happening::StaleNews, _) => first_slot.into_iter().for_each(|answer| row.see_slot(answer, None, now)),
+                (Happening::Refund, _) => {
+                    row.refund(now);
+                    source += i32::from(row.progress != before);
+                }
                 _ => {}
             }
             let after = &row.progress;
             if rail {
                 target = i32::from(after.slot == Some(Answer::Applied));
-                prop_assert!(before.sending().is_none_or(|sending| after.sending() == Some(sending)) && after.attempt == 0);
+                prop_assert!(before.sending().is_none_or(|sending| after.sending() == Some(sending)));
                 prop_assert!(before.slot.is_none_or(|slot| after.slot == Some(slot)));
             }
             let expected = match after.status() {

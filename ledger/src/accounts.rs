@@ -1,28 +1,54 @@
-//! Opening, reading, freezing and closing accounts.
+//! Opening and reading accounts, and what operators decide about them.
 
-use remit_domain::{AccountId, AccountStatus, Currency, Invalid, Note, Time};
+use remit_domain::{Account, AccountId, AccountStatus, Actor, Books, Currency, Invalid, Note, Time};
 use serde::Serialize;
+use sqlx::{PgConnection, types::Json};
 
-use crate::{Cause, Error, Ledger, books::Books, column, connection::Tx, error::stored};
+use crate::{
+    Cause, Error, Ledger, column,
+    connection::Tx,
+    error::stored,
+    step::{Reading, Step},
+};
+
+const DECISIONS_SHOWN_MAX: i64 = 100;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct AccountView {
     pub account: AccountId,
     pub currency: Currency,
     pub status: AccountStatus,
-    /// What it can spend.
+    /// What it has. With its overdraft limit, that is what it can spend.
     pub balance_minor: i64,
     /// Debited by transfers that have not ended. It is not part of the balance.
     pub in_flight_minor: i64,
+    /// How far below zero its balance may go.
+    pub overdraft_minor: i64,
 }
 
 #[derive(Debug, Clone, Serialize)]
 pub struct AccountDecision {
     pub at: Time,
     pub status: AccountStatus,
+    /// The new limit, if that is what was decided.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overdraft_minor: Option<i64>,
     pub by: Note,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub verified: bool,
     pub why: Note,
 }
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum AccountChange {
+    /// Freezes, unfreezes or closes.
+    Status(AccountStatus),
+    Overdraft {
+        limit_minor: i64,
+    },
+}
+
+type StoredDecision = (Time, String, Option<i64>, Note, bool, Note);
 
 impl Ledger {
     /// Opens it unless it exists. One that holds another currency or is closed is refused.
@@ -31,78 +57,90 @@ impl Ledger {
         id: &AccountId,
         currency: Currency,
     ) -> Result<Result<(), Invalid>, Error> {
+        let id = &self.spell_account(id).await?;
         self.transact(async |tx| {
             insert(tx, &[(id, currency)]).await?;
-            let books = Books::lock(tx, vec![id]).await?;
-            Ok(books.account(id).expect("it has just been opened").may_open_as(currency))
+            Ok(lock(tx, &[id])
+                .await?
+                .books
+                .account(id)
+                .expect("it has just been opened")
+                .may_open_as(currency))
         })
         .await
     }
 
     pub async fn account(&self, id: &AccountId) -> Result<Option<AccountView>, Error> {
-        self.transact(async |tx| Ok(views(tx, id, 1).await?.pop().filter(|view| view.account == *id))).await
+        Ok(self.account_with_decisions(id).await?.map(|(view, _)| view))
+    }
+
+    /// With its last hundred decisions, oldest first.
+    pub async fn account_with_decisions(
+        &self,
+        id: &AccountId,
+    ) -> Result<Option<(AccountView, Vec<AccountDecision>)>, Error> {
+        let id = self.spell_account(id).await?;
+        Ok(self
+            .show_accounts(&id, 1, DECISIONS_SHOWN_MAX)
+            .await?
+            .pop()
+            .filter(|(view, _)| view.account == id))
     }
 
     /// Up to `count` accounts, in order of id, starting after `after`.
     pub async fn accounts(&self, after: Option<&AccountId>, count: u32) -> Result<Vec<AccountView>, Error> {
         let first = after.map_or_else(String::new, |after| format!("{after}\u{1}"));
-        self.transact(async |tx| views(tx, &first, count).await).await
+        Ok(self.show_accounts(&first, count, 0).await?.into_iter().map(|(view, _)| view).collect())
     }
 
-    /// The last hundred changes to an account's status, oldest first.
-    pub async fn account_decisions(&self, id: &AccountId) -> Result<Vec<AccountDecision>, Error> {
-        self.transact(async |tx| {
-            let rows = sqlx::query!(
-                "SELECT * FROM remit.account_decisions WHERE account = $1 ORDER BY decided_at DESC LIMIT 100",
-                &**id
-            )
-            .fetch_all(&mut *tx.db)
-            .await?;
-            let decisions = rows.into_iter().rev().map(|row| {
-                let (by, why) = (row.decided_by.into(), row.why.into());
-                Ok(AccountDecision { at: row.decided_at, status: stored(&row.status)?, by, why })
-            });
-            decisions.collect()
-        })
-        .await
-    }
-
-    /// Freezes, unfreezes or closes. Closing is final, and needs an empty account with no
-    /// transfer open, so that a refund always has somewhere to land.
-    pub async fn set_account_status(
+    /// Closing is final. It needs an empty account that no open transfer may yet post to, so that a
+    /// refund or a split always has somewhere to land.
+    pub async fn change_account(
         &self,
         id: &AccountId,
-        status: AccountStatus,
-        by: &Note,
+        change: AccountChange,
+        by: &Actor,
         why: &Note,
     ) -> Result<Result<(), Invalid>, Error> {
+        let id = &self.spell_account(id).await?;
         self.transact(async |tx| {
+            let closes = change == AccountChange::Status(AccountStatus::Closed);
+            if closes {
+                // This lock, unlike a posting's, waits for a debit that is promising it a split.
+                sqlx::query!("SELECT FROM remit.accounts WHERE id = $1 FOR UPDATE", &**id)
+                    .execute(&mut *tx.db)
+                    .await?;
+            }
             let refused = |cause: &str| Ok(Err(Invalid::new("account", id, cause)));
-            let books = Books::lock(tx, vec![id]).await?;
-            let Some(account) = books.account(id) else {
-                return refused("does not exist; `remit account list` shows those that do");
+            let Some(account) = lock(tx, &[id]).await?.books.account(id).cloned() else {
+                return refused("does not exist");
             };
-            if account.status == status {
+            let (status, limit_minor) = match change {
+                AccountChange::Status(status) => (status, None),
+                AccountChange::Overdraft { limit_minor } => (account.status, Some(limit_minor)),
+            };
+            let overdraft_minor = limit_minor.unwrap_or(account.overdraft_minor);
+            if (status, overdraft_minor) == (account.status, account.overdraft_minor) {
                 return Ok(Ok(()));
             }
-            if account.status == AccountStatus::Closed {
-                return refused("is closed for good; open another");
+            if let Err(cause) = account.may_become(status, overdraft_minor) {
+                return refused(&cause);
             }
-            if status == AccountStatus::Closed && account.balance_minor > 0 {
-                return refused("still holds money; transfer it out first");
-            }
-            if status == AccountStatus::Closed && has_open_transfers(tx, id).await? {
-                return refused(
-                    "has money in flight; see `remit list --open`, and let those transfers end first",
-                );
+            if closes && has_open_transfers(tx, id).await? {
+                return refused("has money in flight; let its open transfers end first");
             }
             sqlx::query!(
-                "WITH changed AS (UPDATE remit.accounts SET status = $2 WHERE id = $1)
-                INSERT INTO remit.account_decisions VALUES ($1, $3, $2, $4, $5)",
+                "WITH changed AS (UPDATE remit.accounts SET status = $3, overdraft_minor = $4 WHERE id = $1)
+                INSERT INTO remit.account_decisions
+                    (account, decided_at, status, overdraft_minor, decided_by, is_verified, why)
+                VALUES ($1, $2, $3, $5, $6, $7, $8)",
                 &**id,
-                <&str>::from(status),
                 tx.now,
-                &**by,
+                <&str>::from(status),
+                overdraft_minor,
+                limit_minor,
+                &*by.name,
+                by.is_verified,
                 &**why,
             )
             .execute(&mut *tx.db)
@@ -111,53 +149,112 @@ impl Ledger {
         })
         .await
     }
+
+    /// Those of these accounts that exist. It locks nothing.
+    pub(crate) async fn read_accounts(&self, accounts: Vec<&AccountId>) -> Result<Vec<Account>, Error> {
+        let rules = |books: &mut Books| Ok(books.accounts.values().flatten().cloned().collect());
+        self.rehearse_step(&Step { accounts, ..Step::default() }, &rules).await
+    }
+
+    async fn show_accounts(
+        &self,
+        first: &str,
+        count: u32,
+        decisions_max: i64,
+    ) -> Result<Vec<(AccountView, Vec<AccountDecision>)>, Error> {
+        self.on_connection(async |db, _| {
+            let rows = sqlx::query!(
+                r#"SELECT id AS "id!", currency AS "currency!", status AS "status!", balance_minor AS "balance_minor!",
+                    overdraft_minor AS "overdraft_minor!", in_flight_minor AS "in_flight_minor!",
+                    decisions AS "decisions: Json<Vec<StoredDecision>>"
+                FROM remit.show_accounts($1, $2, $3)"#,
+                first,
+                i64::from(count),
+                decisions_max,
+            );
+            let decision = |(at, status, overdraft_minor, by, verified, why): StoredDecision| {
+                Ok(AccountDecision { at, status: stored(&status)?, overdraft_minor, by, verified, why })
+            };
+            let shown = rows.fetch_all(db).await?.into_iter().map(|row| {
+                let view = AccountView {
+                    account: row.id.try_into()?,
+                    currency: stored(&row.currency)?,
+                    status: stored(&row.status)?,
+                    balance_minor: row.balance_minor,
+                    in_flight_minor: row.in_flight_minor,
+                    overdraft_minor: row.overdraft_minor,
+                };
+                let decisions = row.decisions.unwrap_or_default().0.into_iter().rev().map(decision);
+                Ok((view, decisions.collect::<Result<_, Cause>>()?))
+            });
+            shown.collect()
+        })
+        .await
+    }
 }
 
 /// Returns how many are new.
 pub(crate) async fn insert(tx: &mut Tx<'_>, accounts: &[(&AccountId, Currency)]) -> Result<u64, Cause> {
     let insert = sqlx::query!(
-        "INSERT INTO remit.accounts (id, currency) SELECT * FROM unnest($1::text[], $2::text[]) ORDER BY 1
+        "INSERT INTO remit.accounts (id, currency)
+        SELECT id, currency FROM unnest($1::text[], $2::text[]) AS new (id, currency) ORDER BY id
         ON CONFLICT DO NOTHING",
-        column(accounts, |(id, _)| &***id) as _,
-        column(accounts, |(_, currency)| currency.code()) as _,
+        &column(accounts, |(id, _)| id.to_string()),
+        &column(accounts, |(_, currency)| currency.to_string()),
     );
     Ok(insert.execute(&mut *tx.db).await?.rows_affected())
 }
 
-/// Open transfers are few and an account's past ones may be many, so this starts from the open.
-async fn views(tx: &mut Tx<'_>, first: &str, count: u32) -> Result<Vec<AccountView>, Cause> {
+pub(crate) async fn lock(tx: &mut Tx<'_>, ids: &[&AccountId]) -> Result<Reading, Cause> {
+    let mut reading = Reading::default();
+    read_into(tx.db, &mut reading, ids, &Step::default(), true).await?;
+    Ok(reading)
+}
+
+/// Returns whether any of the step's new ids is known after all.
+pub(crate) async fn read_into(
+    db: &mut PgConnection,
+    reading: &mut Reading,
+    ids: &[&AccountId],
+    step: &Step<'_>,
+    locks: bool,
+) -> Result<bool, Cause> {
+    reading.books.accounts.extend(ids.iter().map(|id| ((*id).clone(), None)));
     let rows = sqlx::query!(
-        r#"WITH open AS MATERIALIZED (
-            SELECT source, amount_minor FROM remit.transfers
-            WHERE due_at IS NOT NULL AND (attempt = 0 OR slot = 'applied')
-        ), in_flight AS MATERIALIZED (
-            SELECT jsonb_object_agg(source, minor) AS by_account
-            FROM (SELECT source, sum(amount_minor) AS minor FROM open GROUP BY source) sums
-        )
-        SELECT id, currency, status, balance_minor,
-            coalesce((SELECT by_account -> id FROM in_flight)::bigint, 0) AS "in_flight_minor!"
-        FROM remit.accounts WHERE id >= $1 ORDER BY id LIMIT $2"#,
-        first,
-        i64::from(count),
-    )
-    .fetch_all(&mut *tx.db)
-    .await?;
-    let views = rows.into_iter().map(|row| {
-        Ok(AccountView {
-            account: row.id.try_into()?,
-            currency: stored(&row.currency)?,
-            status: stored(&row.status)?,
-            balance_minor: row.balance_minor,
-            in_flight_minor: row.in_flight_minor,
-        })
-    });
-    views.collect()
+        r#"SELECT now AS "now!", notifies AS "notifies!", knows_any AS "knows_any!", id, version, currency, status,
+            balance_minor, entries, posted_at, sent_minor, sent_on, overdraft_minor
+        FROM remit.read_accounts($1, $2, $3, $4)"#,
+        &column(reading.books.accounts.keys(), ToString::to_string),
+        &column(&step.new_ids, |id| id.to_string()),
+        step.slots_of.map(|source| &**source),
+        locks,
+    );
+    let mut knows_any = false;
+    for row in rows.fetch_all(db).await? {
+        (reading.books.now, reading.notifies, knows_any) = (row.now, row.notifies, row.knows_any);
+        let Some(id) = row.id else { continue };
+        let account = Account {
+            id: id.try_into()?,
+            currency: stored(&row.currency.unwrap_or_default())?,
+            status: stored(&row.status.unwrap_or_default())?,
+            balance_minor: row.balance_minor.unwrap_or_default(),
+            entries: row.entries.unwrap_or_default(),
+            posted_at: row.posted_at.unwrap_or_default(),
+            sent_minor: row.sent_minor.unwrap_or_default(),
+            sent_on: row.sent_on.unwrap_or_default(),
+            overdraft_minor: row.overdraft_minor.unwrap_or_default(),
+        };
+        reading.account_versions.insert(account.id.clone(), row.version.unwrap_or_default());
+        reading.books.accounts.insert(account.id.clone(), Some(account));
+    }
+    Ok(knows_any)
 }
 
 async fn has_open_transfers(tx: &mut Tx<'_>, id: &AccountId) -> Result<bool, Cause> {
     let query = sqlx::query_scalar!(
-        r#"WITH open AS MATERIALIZED (SELECT source FROM remit.transfers WHERE due_at IS NOT NULL)
-        SELECT EXISTS (SELECT FROM open WHERE source = $1) AS "any!""#,
+        r#"SELECT EXISTS (SELECT FROM remit.open_transfers WHERE source = $1) OR EXISTS (
+            SELECT FROM remit.open_transfers open
+            WHERE (SELECT $1 = ANY(split_accounts) FROM remit.transfers WHERE id = open.id)) AS "any!""#,
         &**id
     );
     Ok(query.fetch_one(&mut *tx.db).await?)

@@ -63,7 +63,7 @@ impl Ledger {
                 return Ok(Some(repeat));
             }
             sqlx::query!(
-                "INSERT INTO remit.batches VALUES ($1, $2, $3, now(), $4) ON CONFLICT DO NOTHING",
+                "INSERT INTO remit.batches (id, fingerprint, payments, created_at, sent_by) VALUES ($1, $2, $3, now(), $4) ON CONFLICT DO NOTHING",
                 &*batch.id,
                 &batch.fingerprint[..],
                 &batch.payments,
@@ -120,7 +120,7 @@ async fn find_repeat(db: &mut PgConnection, batch: &BatchRecord) -> Result<Optio
 async fn stored_payments(db: &mut PgConnection, batch: &str, only_unpaid: bool) -> Result<Vec<i64>, Cause> {
     let mut hashes: Vec<i64> = sqlx::query!(
         r#"SELECT source, target, amount_minor, currency FROM remit.transfers WHERE batch = $1 AND (NOT $2
-            OR status IN ('FAILED', 'COMPENSATED') AND (controls @> '{"payout": {"contradicted": true}}') IS NOT TRUE)"#,
+            OR status IN ('FAILED', 'COMPENSATED') AND NOT is_contradicted)"#,
         batch,
         only_unpaid,
     )

@@ -9,22 +9,23 @@
 //! wait, on a small share of the pool, so one locked account cannot take every connection.
 
 use std::{
+    collections::HashMap,
     sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
+        Arc, OnceLock,
+        atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
     },
-    time::Duration,
+    time::{Duration, Instant},
 };
 
-use remit_domain::{LedgerName, Policy, Time};
+use remit_domain::{AccountId, Change, LedgerName, Policy, Time};
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::{AssertSqlSafe, PgConnection, Row};
 use tokio::{
-    sync::{Mutex, Semaphore},
+    sync::{Mutex, Notify, Semaphore},
     time::timeout,
 };
 
-use crate::{Cause, Change, Error, Misconfiguration, pool::Pool, url::Server};
+use crate::{Cause, Error, Misconfiguration, pool::Pool, url::Server};
 
 const SHORT_LOCK_WAIT: Duration = Duration::from_millis(100);
 const LONG_LOCK_WAIT: Duration = Duration::from_secs(5);
@@ -54,9 +55,8 @@ pub type Observer = Arc<dyn Fn(&Change) + Send + Sync>;
 pub struct Options {
     pub connections_max: usize,
     pub policy: Arc<Policy>,
-    /// Whether events are written. `None` does as the workers do, which suits an operator's
-    /// command: its own settings may know nothing of the webhook.
-    pub notifies: Option<bool>,
+    /// Writes events even before the ledger has been told to.
+    pub has_webhook: bool,
     pub observer: Option<Observer>,
 }
 
@@ -72,6 +72,12 @@ pub struct Ledger {
     /// does not hold the worker's slots.
     probe: Semaphore,
     long_lock_waits: Semaphore,
+    /// How many more steps lock before they read.
+    pub(crate) locking_steps: AtomicU32,
+    /// When each account was last found locked.
+    pub(crate) locked_accounts: std::sync::Mutex<HashMap<AccountId, Instant>>,
+    pub(crate) has_odd_spellings: OnceLock<bool>,
+    pub(crate) rows_left: Notify,
 }
 
 /// An open transaction, and the database's clock at its start.
@@ -90,6 +96,10 @@ impl Ledger {
             is_down: false.into(),
             probe: Semaphore::new(1),
             long_lock_waits: Semaphore::new(options.connections_max.div_ceil(4)),
+            locking_steps: 0.into(),
+            locked_accounts: Default::default(),
+            has_odd_spellings: OnceLock::new(),
+            rows_left: Notify::new(),
             name,
             options,
         })
@@ -104,23 +114,7 @@ impl Ledger {
         &self,
         work: impl AsyncFnOnce(&mut Tx<'_>) -> Result<T, Cause> + Clone,
     ) -> Result<T, Error> {
-        self.on_connection(async move |db, lock_wait| {
-            let begin = format!(
-                "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT clock_timestamp(),
-                    set_config('lock_timeout', '{}', true), {DURABLE}, {LIMITS_AND_PLANS}",
-                lock_wait.as_millis()
-            );
-            let now = sqlx::raw_sql(AssertSqlSafe(begin)).fetch_all(&mut *db).await?[0].try_get(0)?;
-            let result = work(&mut Tx { db, now }).await;
-            let end = match result {
-                Ok(_) => "COMMIT",
-                Err(Cause::Locked | Cause::Raced) => "ROLLBACK",
-                Err(_) => return result,
-            };
-            sqlx::raw_sql(end).execute(db).await?;
-            result
-        })
-        .await
+        self.on_connection(async move |db, lock_wait| in_transaction(db, lock_wait, work).await).await
     }
 
     /// Runs `work` on a pooled connection, and tells it how long it may wait for a lock. If it
@@ -136,6 +130,14 @@ impl Ledger {
             result = self.attempt(work, LONG_LOCK_WAIT).await;
         }
         result.map_err(|cause| self.error(cause))
+    }
+
+    /// The same, with only the short wait for a lock.
+    pub(crate) async fn on_connection_briefly<T>(
+        &self,
+        work: impl AsyncFnOnce(&mut PgConnection, Duration) -> Result<T, Cause>,
+    ) -> Result<T, Error> {
+        self.attempt(work, SHORT_LOCK_WAIT).await.map_err(|cause| self.error(cause))
     }
 
     async fn attempt<T>(
@@ -169,6 +171,27 @@ impl Ledger {
     pub(crate) fn error(&self, cause: impl Into<Cause>) -> Error {
         Error { ledger: self.name.clone(), cause: cause.into() }
     }
+}
+
+pub(crate) async fn in_transaction<T>(
+    db: &mut PgConnection,
+    lock_wait: Duration,
+    work: impl AsyncFnOnce(&mut Tx<'_>) -> Result<T, Cause>,
+) -> Result<T, Cause> {
+    let begin = format!(
+        "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT clock_timestamp(),
+                    set_config('lock_timeout', '{}', true), {DURABLE}, {LIMITS_AND_PLANS}",
+        lock_wait.as_millis()
+    );
+    let now = sqlx::raw_sql(AssertSqlSafe(begin)).fetch_all(&mut *db).await?[0].try_get(0)?;
+    let result = work(&mut Tx { db, now }).await;
+    let end = match result {
+        Ok(_) => "COMMIT",
+        Err(Cause::Locked | Cause::Raced) => "ROLLBACK",
+        Err(_) => return result,
+    };
+    sqlx::raw_sql(end).execute(db).await?;
+    result
 }
 
 /// Does `attempt` again for as long as it loses the race for a key. Each loss means that one more

@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use remit_domain::{Invalid, LedgerName};
+use remit_domain::{Broken, Invalid, LedgerName};
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 #[error("ledger {ledger} {cause}")]
 pub struct Error {
     pub ledger: LedgerName,
     pub cause: Cause,
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 pub enum Cause {
     #[error("could not be reached: {0}")]
     Unreachable(String),
@@ -34,13 +34,13 @@ pub enum Cause {
     Unknown(String),
     #[error(transparent)]
     Misconfigured(#[from] Misconfiguration),
-    /// Another transaction wrote one of our keys first. The work is done again and sees it.
+    /// Another transaction wrote one of our keys first, or changed what was read. The work is done again and sees it.
     #[error("lost a race for a key")]
     Raced,
 }
 
 /// Why this program must not use a database.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 pub enum Misconfiguration {
     #[error("has a URL that cannot be read: {0}")]
     Url(String),
@@ -89,6 +89,7 @@ impl From<sqlx::Error> for Cause {
             matches!(database.constraint(), Some("transfers_pkey" | "slots_pkey" | "fundings_pkey"));
         match (&*code, code.get(..2).unwrap_or_default()) {
             ("23505", _) if is_first_answer => Self::Raced,
+            ("40001", _) => Self::Raced,
             ("42P05" | "26000", _) => Misconfiguration::Pooler(message).into(),
             ("55P03" | "40P01", _) => Self::Locked,
             ("25006", _) => Self::ReadOnly,
@@ -96,6 +97,12 @@ impl From<sqlx::Error> for Cause {
             (_, "08" | "28" | "3D" | "57" | "58") => Self::Unreachable(message),
             _ => Self::Fault(message),
         }
+    }
+}
+
+impl From<Broken> for Cause {
+    fn from(Broken(why): Broken) -> Self {
+        Self::Fault(why)
     }
 }
 

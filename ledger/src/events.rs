@@ -4,11 +4,11 @@
 
 use std::time::Duration;
 
-use remit_domain::{State, Time};
+use remit_domain::Time;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use crate::{Cause, Change, Error, Ledger, column, connection::Tx};
+use crate::{Error, Ledger, column};
 
 /// An event that a relay has claimed.
 #[derive(Debug, Clone)]
@@ -50,40 +50,28 @@ pub struct Undelivered {
     pub last_error: Option<String>,
 }
 
-pub(crate) async fn write(
-    tx: &mut Tx<'_>,
-    notifies: Option<bool>,
-    changes: &[Change<'_>],
-) -> Result<(), Cause> {
-    if notifies == Some(false) {
-        return Ok(());
-    }
-    let events: Vec<_> = changes.iter().filter_map(|change| Some((change.event()?, change.after))).collect();
-    if events.is_empty() {
-        return Ok(());
-    }
-    let state = |transfer| serde_json::to_string(&State::from(transfer)).expect("a state is plain data");
-    sqlx::query!(
-        "INSERT INTO remit.events (created_at, due_at, kind, transfer, state)
-        SELECT $1, $1, unnest($2::text[]), unnest($3::text[]), unnest($4::text[])
-        WHERE coalesce($5, (SELECT notifies FROM remit.ledger))",
-        tx.now,
-        &column(&events, |(kind, _)| kind.to_string()),
-        column(&events, |(_, transfer)| &**transfer.request.id()) as _,
-        &column(&events, |(_, transfer)| state((*transfer).clone())),
-        notifies,
-    )
-    .execute(&mut *tx.db)
-    .await?;
-    Ok(())
-}
-
 impl Ledger {
-    /// A worker says whether it has a webhook, for those that do as the workers do.
-    pub async fn record_notifies(&self, notifies: bool) -> Result<(), Error> {
+    /// Has every program write events from now on, and with `of_accounts` those about accounts too.
+    /// A worker with a webhook calls this. No worker turns them off, so whether events are written
+    /// does not depend on which one started last.
+    pub async fn start_events(&self, of_accounts: bool) -> Result<(), Error> {
         self.transact(async |tx| {
-            let record = sqlx::query!("UPDATE remit.ledger SET notifies = $1 WHERE notifies <> $1", notifies);
-            record.execute(&mut *tx.db).await?;
+            let start = sqlx::query!(
+                "UPDATE remit.ledger SET notifies = true, notifies_accounts = notifies_accounts OR $1
+                WHERE NOT notifies OR $1 AND NOT notifies_accounts",
+                of_accounts
+            );
+            start.execute(&mut *tx.db).await?;
+            Ok(())
+        })
+        .await
+    }
+
+    /// Writes no more events, but for workers that have a webhook. Those that are written stay.
+    pub async fn stop_events(&self) -> Result<(), Error> {
+        self.transact(async |tx| {
+            let stop = sqlx::query!("UPDATE remit.ledger SET notifies = false, notifies_accounts = false");
+            stop.execute(&mut *tx.db).await?;
             Ok(())
         })
         .await

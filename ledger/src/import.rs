@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 
-use remit_domain::{Account, AccountId, Currency, Invalid, Money, Note, Reason, TransferId};
+use remit_domain::{
+    Account, AccountId, Actor, Currency, Funding, FundingKind, Invalid, Money, Reason, TransferId,
+};
 
 use crate::{
-    Cause, Error, Funding, Ledger, accounts,
-    books::Books,
-    column,
+    Cause, Error, Ledger, Named, accounts, column,
     connection::{Tx, until_unraced},
     fundings,
+    step::{Reading, Step},
 };
 
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
@@ -31,15 +32,16 @@ pub struct Imported {
 
 impl Ledger {
     /// Opens and funds in one commit, so that no transfer comes between the two.
-    pub async fn import(&self, openings: &[Opening], by: &Note) -> Result<Imported, Error> {
+    pub async fn import(&self, openings: &[Opening], by: &Actor) -> Result<Imported, Error> {
+        let openings = &self.spell_openings(openings).await?;
         until_unraced(|| {
             self.transact(async |tx| {
                 let opened =
                     accounts::insert(tx, &column(openings, |new| (&new.account, new.currency))).await?;
-                let (books, known, refusals) = examine(tx, openings).await?;
+                let (reading, known, refusals) = examine(tx, openings, true).await?;
                 let sound = openings.iter().zip(&refusals).filter(|(_, refusal)| refusal.is_none());
                 let fundings: Vec<_> = sound.filter_map(|(opening, _)| opening.funding()).collect();
-                let answers = fundings::fund(tx, books, known, &fundings, by).await?;
+                let answers = fundings::fund(tx, reading, known, &fundings, by).await?;
                 let funded = answers.iter().filter(|answer| **answer == Ok(true)).count() as u64;
                 Ok(Imported { opened, funded, refusals })
             })
@@ -49,28 +51,41 @@ impl Ledger {
 
     /// What [`Ledger::import`] would refuse now. It writes nothing.
     pub async fn rehearse_import(&self, openings: &[Opening]) -> Result<Imported, Error> {
-        let (.., refusals) = self.transact(async |tx| examine(tx, openings).await).await?;
+        let openings = &self.spell_openings(openings).await?;
+        let (.., refusals) = self.transact(async |tx| examine(tx, openings, false).await).await?;
         Ok(Imported { refusals, ..Imported::default() })
+    }
+
+    async fn spell_openings(&self, openings: &[Opening]) -> Result<Vec<Opening>, Error> {
+        let accounts = self.spell(Named::Account, &column(openings, |opening| &opening.account)).await?;
+        let spelt = openings.iter().zip(accounts);
+        Ok(spelt
+            .map(|(opening, account)| Opening { account: account.into_owned(), ..opening.clone() })
+            .collect())
     }
 }
 
 async fn examine(
     tx: &mut Tx<'_>,
     openings: &[Opening],
-) -> Result<(Books, HashMap<TransferId, Funding>, Vec<Option<Invalid>>), Cause> {
-    let books = Books::lock(tx, column(openings, |opening| &*opening.account)).await?;
-    let known = fundings::read(tx, column(openings, |opening| &*opening.funding_id)).await?;
+    locks: bool,
+) -> Result<(Reading, HashMap<TransferId, Funding>, Vec<Option<Invalid>>), Cause> {
+    let (mut reading, names) = (Reading::default(), column(openings, |opening| &opening.account));
+    accounts::read_into(tx.db, &mut reading, &names, &Step::default(), locks).await?;
+    let known = fundings::read(tx.db, &column(openings, |opening| &opening.funding_id)).await?;
     let refusals = column(openings, |opening| {
-        opening.check(books.account(&opening.account)?, known.get(&opening.funding_id)).err()
+        opening
+            .check(reading.books.accounts[&opening.account].as_ref()?, known.get(&opening.funding_id))
+            .err()
     });
-    Ok((books, known, refusals))
+    Ok((reading, known, refusals))
 }
 
 impl Opening {
     /// A balance of zero has none.
     fn funding(&self) -> Option<Funding> {
         let amount = Money::new(self.balance_minor, self.currency).ok()?;
-        Some(Funding { id: self.funding_id.clone(), account: self.account.clone(), amount })
+        Some(Funding::new(self.funding_id.clone(), FundingKind::Funding, self.account.clone(), amount))
     }
 
     fn check(&self, account: &Account, first: Option<&Funding>) -> Result<(), Invalid> {

@@ -1,14 +1,19 @@
-//! The steps that span two ledgers.
+//! The steps after the debit that need only the ledgers. This is the one piece of code that takes
+//! them, for a single workflow, a shared one and a direct caller alike.
 //!
-//! Each reads the rows in the source, fills slots in the target, and then tells the rows what the
-//! slots hold. A crash between the last two loses nothing: the next call finds the slot filled.
+//! A credit, a take-back or a fence fills slots in the target, and then tells the rows what the slots
+//! hold. A crash between the two loses nothing: the next call finds the slot filled.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use remit_domain::{LedgerName, Step, Transfer, TransferId};
+use futures::future::join_all;
+use remit_domain::{Books, LedgerName, Step, Transfer, TransferId};
 use secrecy::SecretString;
 
-use crate::{Cause, Error, Ledger, Options, column, rows};
+use crate::{Cause, Error, Ledger, Named, Options, column, step};
+
+/// The steps that [`Ledgers::take`] takes, in the order in which a row can come to them.
+pub const LEDGER_STEPS: [Step; 4] = [Step::Credit, Step::TakeBack, Step::Fence, Step::Refund];
 
 /// Every ledger in the settings.
 pub struct Ledgers(BTreeMap<LedgerName, Ledger>);
@@ -31,56 +36,95 @@ impl Ledgers {
         self.0.values()
     }
 
-    /// Credits each row that has an applied debit, no gate left, no stop and time to spare.
-    pub async fn credit(&self, source: &LedgerName, ids: &[TransferId]) -> Result<Vec<Transfer>, Error> {
-        self.fill_slots(source, ids, Step::Credit).await
-    }
-
-    /// Takes the credit back for each row that a reversal has reopened.
-    pub async fn take_back(&self, source: &LedgerName, ids: &[TransferId]) -> Result<Vec<Transfer>, Error> {
-        self.fill_slots(source, ids, Step::TakeBack).await
-    }
-
-    /// Fences the slot of each stopped row, or finds that it was filled first.
-    pub async fn fence(&self, source: &LedgerName, ids: &[TransferId]) -> Result<Vec<Transfer>, Error> {
-        self.fill_slots(source, ids, Step::Fence).await
-    }
-
-    async fn fill_slots(
+    /// Takes `step` for each row that is at it and has time to spare. Returns all the rows, in order.
+    pub async fn take(
         &self,
+        step: Step,
         source: &LedgerName,
         ids: &[TransferId],
-        step: Step,
+        workflow: Option<&str>,
     ) -> Result<Vec<Transfer>, Error> {
         let source = self.get(source)?;
-        let (rows, now) =
-            source.transact(async |tx| Ok((rows::read(tx, column(ids, |id| &**id)).await?, tx.now))).await?;
-        let mut by_target: BTreeMap<LedgerName, Vec<&Transfer>> = BTreeMap::new();
-        let mut seen = HashSet::new();
-        for transfer in ids.iter().filter(|id| seen.insert(*id)).filter_map(|id| rows.get(id)) {
-            let is_in_time = step == Step::Fence || now < transfer.progress.deadline_at(&transfer.request);
-            if transfer.progress.step() == step && is_in_time {
-                by_target.entry(transfer.request.target_account_id.ledger()).or_default().push(transfer);
-            }
+        let ids = source.spell(Named::Transfer, &Vec::from_iter(ids)).await?;
+        let read = step::Step { rows: column(&ids, AsRef::as_ref), ..step::Step::default() };
+        let rules = |books: &mut Books| {
+            Ok((ids.iter().map(|id| books.row(id)).collect::<Result<_, _>>()?, books.now))
+        };
+        let (mut rows, now): (Vec<Transfer>, _) = source.rehearse_step(&read, &rules).await?;
+        let is_late = |row: &Transfer| row.progress.deadline_at(&row.request) <= now;
+        let has_deadline = matches!(step, Step::Credit | Step::TakeBack);
+        let due = rows.iter().filter(|row| row.progress.step() == step && !(has_deadline && is_late(row)));
+        let mut moved = Vec::new();
+        for rows in by_target(due) {
+            moved.extend(self.take_for(step, source, rows, workflow).await?);
         }
-        if by_target.is_empty() {
-            return rows::in_order(&rows, ids).map_err(|cause| source.error(cause));
+        replace(&mut rows, moved);
+        Ok(rows)
+    }
+
+    /// Tries once each of the [`LEDGER_STEPS`] that these rows come to. They must have just been
+    /// written or decided. A row that does not end or reach a gate is left to Temporal, at once.
+    pub async fn advance(
+        &self,
+        source: &Ledger,
+        mut rows: Vec<Transfer>,
+        workflow: Option<&str>,
+    ) -> Vec<Transfer> {
+        for step in LEDGER_STEPS {
+            let due = by_target(rows.iter().filter(|row| row.progress.step() == step));
+            let moved =
+                join_all(due.into_iter().map(|rows| self.take_for(step, source, rows, workflow))).await;
+            // The run that takes over meets the same error, and reports it.
+            replace(&mut rows, moved.into_iter().flatten().flatten().collect());
         }
-        let mut slots = Vec::new();
-        for (target, transfers) in by_target {
-            slots.extend(self.get(&target)?.fill_slots(&source.name, &transfers).await?);
+        let is_left = |row: &&Transfer| row.progress.ended_at.is_none() && !row.progress.step().rests();
+        source.leave_to_temporal(&Vec::from_iter(rows.iter().filter(is_left))).await;
+        rows
+    }
+
+    /// `rows` are at `step`, and share a target ledger. Returns those that it has moved.
+    async fn take_for(
+        &self,
+        step: Step,
+        source: &Ledger,
+        rows: Vec<&Transfer>,
+        workflow: Option<&str>,
+    ) -> Result<Vec<Transfer>, Error> {
+        if step == Step::Refund {
+            let ids = column(&rows, |row| row.request.id());
+            let rules = |books: &mut Books| ids.iter().map(|id| books.refund(id)).collect();
+            return source
+                .take(&step::Step { rows: ids.clone(), workflow, ..step::Step::default() }, &rules)
+                .await;
         }
-        let slots: HashMap<_, _> = slots.iter().map(|slot| (&slot.id, slot)).collect();
-        let told = source.change(
-            ids,
-            |_| false,
-            |transfer, _, now| {
-                if let Some(slot) = slots.get(transfer.request.id()) {
-                    transfer.see_slot(slot.attempt, slot.answer, slot.rejection, now);
-                }
-                Ok(())
-            },
-        );
-        Ok(told.await?.into_iter().map(|(transfer, ())| transfer).collect())
+        let target = self.get(&rows[0].request.target_account_id.ledger())?;
+        let (rows, slots) = target.fill_slots(&source.name, rows).await?;
+        let rules = |books: &mut Books| {
+            rows.iter().zip(&slots).map(|(row, slot)| books.see_slot(row.request.id(), slot)).collect()
+        };
+        let step =
+            step::Step { rows: column(&rows, |row| row.request.id()), workflow, ..step::Step::default() };
+        source.take(&step, &rules).await
+    }
+}
+
+fn by_target<'a>(rows: impl Iterator<Item = &'a Transfer>) -> Vec<Vec<&'a Transfer>> {
+    let (mut groups, mut seen) = (Vec::<Vec<&Transfer>>::new(), HashSet::new());
+    for row in rows.filter(|row| seen.insert(row.request.id())) {
+        let target = &row.request.target_account_id;
+        match groups.iter_mut().find(|group| group[0].request.target_account_id.shares_ledger_with(target)) {
+            Some(group) => group.push(row),
+            None => groups.push(vec![row]),
+        }
+    }
+    groups
+}
+
+fn replace(rows: &mut [Transfer], moved: Vec<Transfer>) {
+    let moved: HashMap<_, _> = moved.iter().map(|row| (row.request.id(), &row.progress)).collect();
+    for row in rows {
+        if let Some(progress) = moved.get(row.request.id()) {
+            row.progress.clone_from(progress);
+        }
     }
 }

@@ -1,23 +1,25 @@
 //! Every SQL statement of Remit.
 //!
 //! A [`Ledger`] is one database, and [`Ledgers`] runs the steps that span two. Each step takes a
-//! set of transfers and answers as if they had come one by one.
+//! set of transfers and answers as if they had come one by one. `step.rs` says how.
 //!
 //! Locks are always taken in one order: transfer rows by id, then accounts by id, then the keys
 //! of new rows by id. No transaction is open in two ledgers at once.
 
 mod accounts;
 mod batches;
-mod books;
-mod change;
 mod connection;
 mod debit;
+mod decide;
 mod error;
 mod events;
+mod first_try;
 mod fundings;
+mod gather;
 mod health;
 mod import;
 mod ledgers;
+mod locks;
 mod migrate;
 mod pool;
 pub mod reconcile;
@@ -26,21 +28,25 @@ mod rows;
 mod schema;
 mod search;
 mod slots;
+mod spelling;
 mod statement;
+mod step;
+mod store;
 mod url;
 
-pub use accounts::{AccountDecision, AccountView};
+pub use accounts::{AccountChange, AccountDecision, AccountView};
 pub use batches::{BatchRecord, Repeat, payment_hash};
-pub use change::Change;
 pub use connection::{Ledger, Observer, Options};
-pub use debit::Debited;
+pub use decide::{Reversal, Ruled};
 pub use error::{Cause, Error, Misconfiguration};
 pub use events::{Event, Failure, Pause, Undelivered};
-pub use fundings::Funding;
+pub use first_try::FirstTry;
+pub use fundings::{Funded, FundingRefusal};
 pub use import::{Imported, Opening};
-pub use ledgers::Ledgers;
+pub use ledgers::{LEDGER_STEPS, Ledgers};
 pub use recovery::Backlog;
 pub use search::Filter;
+pub use spelling::Named;
 pub use statement::Entry;
 
 /// One array of a set-based statement.

@@ -1,58 +1,119 @@
-//! Finding the open transfers that no run seems to be moving.
+//! The open rows, and when each is due to be run again.
 
 use std::time::Duration;
 
-use remit_domain::{Request, Time};
+use remit_domain::{Time, Transfer, TransferId};
 
-use crate::{
-    Error, Ledger,
-    rows::{self, Row},
-};
+use crate::{Error, Ledger, Named, column, rows};
+
+/// A row that is claimed is not due again for half the time that it has been moving, within these.
+/// So one that stays stuck is run less and less often. A bank is asked far less often than a ledger.
+const LEASE_SECONDS_MIN: f64 = 10.0;
+const LEASE_SECONDS_MAX: f64 = 30.0;
+const PAYOUT_LEASE_SECONDS_MAX: f64 = 300.0;
 
 /// What is waiting in a ledger.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Backlog {
     pub open: i64,
     pub in_review: i64,
-    pub oldest_review_seconds: i64,
     pub oldest_open_seconds: i64,
     /// The longest that one has been open with no gate to wait at.
     pub oldest_moving_seconds: i64,
+    pub oldest_review_seconds: i64,
     pub events: i64,
     pub oldest_event_seconds: i64,
 }
 
 impl Ledger {
-    /// Takes up to `count` transfers that have been due for longer than `grace`. Taking one makes
-    /// it due now, so that no worker takes it again before `grace` has passed once more.
-    pub async fn claim_overdue(&self, grace: Duration, count: u32) -> Result<Vec<Request>, Error> {
+    /// Each thing that a row which is due [awaits](Transfer::awaits).
+    pub async fn awaited(&self) -> Result<Vec<String>, Error> {
         self.transact(async |tx| {
-            let rows = sqlx::query_as!(
-                Row,
-                "UPDATE remit.transfers SET due_at = $1 WHERE id = ANY(ARRAY(
-                    SELECT id FROM remit.transfers WHERE due_at < $2
-                    ORDER BY due_at LIMIT $3 FOR NO KEY UPDATE SKIP LOCKED))
-                RETURNING *",
-                tx.now,
-                tx.now - grace,
-                i64::from(count),
+            let awaited = sqlx::query_scalar!(
+                r#"WITH RECURSIVE first AS (
+                    (SELECT awaits, due_at FROM remit.open_transfers ORDER BY awaits, due_at LIMIT 1)
+                    UNION ALL SELECT next.awaits, next.due_at FROM first, LATERAL (
+                        SELECT awaits, due_at FROM remit.open_transfers WHERE awaits > first.awaits
+                        ORDER BY awaits, due_at LIMIT 1) next
+                ) SELECT awaits AS "awaits!" FROM first WHERE due_at <= $1"#,
+                tx.now
             );
-            let transfers = rows::transfers(rows.fetch_all(&mut *tx.db).await?)?;
-            Ok(transfers.into_iter().map(|transfer| transfer.request).collect())
+            Ok(awaited.fetch_all(&mut *tx.db).await?)
         })
         .await
+    }
+
+    /// Takes up to `count` rows that are due, so that no other worker takes them for a while.
+    pub async fn claim_due(&self, awaits: &str, count: u32) -> Result<Vec<Transfer>, Error> {
+        self.transact(async |tx| {
+            let ids = sqlx::query_scalar!(
+                "UPDATE remit.open_transfers open SET due_at = $1::timestamptz + interval '1 second' * least(
+                    greatest(extract(epoch FROM $1 - moving_since)::float8 / 2, $3),
+                    CASE WHEN (SELECT is_payout FROM remit.transfers WHERE id = open.id) THEN $5::float8 ELSE $4 END)
+                FROM (SELECT source, id FROM remit.open_transfers WHERE awaits = $6 AND due_at <= $1
+                    ORDER BY due_at LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED) due
+                WHERE (open.source, open.id) = (due.source, due.id) RETURNING open.id",
+                tx.now,
+                i64::from(count),
+                LEASE_SECONDS_MIN,
+                LEASE_SECONDS_MAX,
+                PAYOUT_LEASE_SECONDS_MAX,
+                awaits,
+            );
+            let ids = ids.fetch_all(&mut *tx.db).await?;
+            rows::read_found(tx.db, ids).await
+        })
+        .await
+    }
+
+    /// Makes those of these rows that are open due after `wait`. Whoever is working on rows keeps
+    /// them from being run again with this.
+    pub async fn postpone(&self, ids: &[&TransferId], wait: Duration) -> Result<(), Error> {
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let ids = self.spell(Named::Transfer, ids).await?;
+        let ids = column(&ids, |id| id.to_string());
+        self.transact(async |tx| {
+            let postpone = sqlx::query!(
+                "UPDATE remit.open_transfers open SET due_at = $2
+                FROM (SELECT source, id FROM remit.open_transfers
+                    WHERE (source, id) IN (SELECT source, id FROM remit.transfers WHERE id = ANY($1))
+                    FOR NO KEY UPDATE SKIP LOCKED) held
+                WHERE (open.source, open.id) = (held.source, held.id)",
+                &ids,
+                tx.now + wait,
+            );
+            postpone.execute(&mut *tx.db).await?;
+            Ok(())
+        })
+        .await
+    }
+
+    /// If this fails the rows are only later, since they fall due by themselves.
+    pub(crate) async fn leave_to_temporal(&self, rows: &[&Transfer]) {
+        if !rows.is_empty()
+            && self.postpone(&column(rows, |row| row.request.id()), Duration::ZERO).await.is_ok()
+        {
+            self.rows_left.notify_one();
+        }
+    }
+
+    /// Returns when this process has made rows due.
+    pub async fn rows_left(&self) {
+        self.rows_left.notified().await;
     }
 
     pub async fn backlog(&self) -> Result<Backlog, Error> {
         self.transact(async |tx| {
             let row = sqlx::query!(
-                r#"SELECT open.*, outbox.* FROM (
-                    SELECT count(*) AS "open!", count(*) FILTER (WHERE status = 'MANUAL_REVIEW') AS "in_review!",
-                        min(created_at) AS oldest_open, min((controls #>> '{review,since}')::timestamptz) AS oldest_review,
-                        min(CASE WHEN controls ? 'gates' THEN stopped_at
-                            ELSE coalesce((controls ->> 'ready_at')::timestamptz, created_at) END) AS oldest_moving
-                    FROM remit.transfers WHERE due_at IS NOT NULL
-                ) open, (SELECT count(*) AS "events!", min(created_at) AS oldest_event FROM remit.events) outbox"#
+                r#"SELECT open AS "open!", in_review AS "in_review!", oldest_open, oldest_moving, oldest_review,
+                    events AS "events!", oldest_event
+                FROM (
+                    SELECT count(*) AS open, count(review_since) AS in_review, min(moving_since) AS oldest_moving,
+                        min(review_since) AS oldest_review, min(created_at) AS oldest_open
+                    FROM remit.open_transfers
+                ) open, (SELECT count(*) AS events, min(created_at) AS oldest_event FROM remit.events) outbox"#
             )
             .fetch_one(&mut *tx.db)
             .await?;
@@ -60,9 +121,9 @@ impl Ledger {
             Ok(Backlog {
                 open: row.open,
                 in_review: row.in_review,
-                oldest_review_seconds: age(row.oldest_review),
                 oldest_open_seconds: age(row.oldest_open),
                 oldest_moving_seconds: age(row.oldest_moving),
+                oldest_review_seconds: age(row.oldest_review),
                 events: row.events,
                 oldest_event_seconds: age(row.oldest_event),
             })

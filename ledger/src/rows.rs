@@ -1,50 +1,57 @@
-//! Reading and writing the rows of `remit.transfers`.
+//! Reading the rows of `remit.transfers`.
 
-use std::collections::HashMap;
+use remit_domain::{
+    Action, Actor, Controls, Decided, Decision, Money, Note, Part, Progress, Request, Split, Stop, Time,
+    Transfer, TransferId,
+};
+use sqlx::{PgConnection, types::Json};
 
-use remit_domain::{Controls, Money, Progress, Request, Stop, Time, Transfer, TransferId};
-use sqlx::types::Json;
+use crate::{Cause, column, error::stored, step::Reading};
 
-use crate::{Cause, column, connection::Tx, error::stored};
+/// When, the action, its amounts, who, whether that name is verified, and why.
+type StoredDecision = (Time, Action, Option<Part>, Note, bool, Note);
 
-pub(crate) type ById = HashMap<TransferId, Transfer>;
-
-pub(crate) struct Row {
-    pub created_at: Time,
-    pub amount_minor: i64,
-    pub id: String,
-    pub source: String,
-    pub target: String,
-    pub currency: String,
-    pub label: Option<String>,
-    pub memo: Option<String>,
-    pub delay_seconds: Option<i32>,
-    pub hold_seconds: Option<i32>,
-    pub deadline_seconds: Option<i32>,
-    pub batch: Option<String>,
-    pub debit: String,
-    #[expect(dead_code, reason = "derived from the others, and stored for indexes and constraints")]
-    pub status: String,
-    pub attempt: i32,
-    pub slot: Option<String>,
-    pub stop: Option<String>,
-    pub stopped_at: Option<Time>,
-    pub ended_at: Option<Time>,
-    #[expect(dead_code, reason = "derived from the others, and stored for recovery")]
-    pub due_at: Option<Time>,
-    pub controls: Option<serde_json::Value>,
+/// The rows of those `ids` that have one, in no order.
+pub(crate) async fn read(db: &mut PgConnection, ids: &[&TransferId]) -> Result<Vec<Transfer>, Cause> {
+    let mut reading = Reading::default();
+    read_into(db, &mut reading, ids, false).await?;
+    Ok(reading.books.transfers.into_values().flatten().collect())
 }
 
-impl TryFrom<Row> for Transfer {
-    type Error = Cause;
+/// The rows of ids that a statement has just found, in their order.
+pub(crate) async fn read_found(db: &mut PgConnection, ids: Vec<String>) -> Result<Vec<Transfer>, Cause> {
+    let ids = ids.into_iter().map(TransferId::try_from).collect::<Result<Vec<_>, _>>()?;
+    let mut reading = Reading::default();
+    read_into(db, &mut reading, &Vec::from_iter(&ids), false).await?;
+    Ok(ids.iter().filter_map(|id| reading.books.transfers.remove(id)?).collect())
+}
 
-    fn try_from(row: Row) -> Result<Self, Cause> {
+pub(crate) async fn read_into(
+    db: &mut PgConnection,
+    reading: &mut Reading,
+    ids: &[&TransferId],
+    locks: bool,
+) -> Result<(), Cause> {
+    if ids.is_empty() {
+        return Ok(());
+    }
+    let rows = sqlx::query!(
+        r#"SELECT now AS "now!", notifies AS "notifies!", version AS "version!", id AS "id!", label,
+            source AS "source!", target AS "target!", amount_minor AS "amount_minor!", currency AS "currency!",
+            memo, delay_seconds, hold_seconds, deadline_seconds, split_accounts, split_minors,
+            metadata AS "metadata: Json<remit_domain::Metadata>", reverses, batch, debit AS "debit!",
+            created_at AS "created_at!", attempt AS "attempt!", slot, stop, stopped_at, ended_at,
+            controls AS "controls: Json<Controls>", decisions AS "decisions: Json<Vec<StoredDecision>>", sent_by,
+            is_verified AS "is_verified!", workflow, is_direct AS "is_direct!"
+        FROM remit.read_transfers($1, $2)"#,
+        &column(ids, |id| id.to_string()),
+        locks,
+    );
+    for row in rows.fetch_all(db).await? {
         let id: TransferId = row.id.try_into()?;
-        let controls = row.controls.map(serde_json::from_value).transpose();
-        let controls = controls.map_err(|error| Cause::Fault(format!("the controls of {id}: {error}")))?;
         let (transaction_id, idempotency_key) = match row.label {
-            Some(label) => (label.try_into()?, Some(id)),
-            None => (id, None),
+            Some(label) => (label.try_into()?, Some(id.clone())),
+            None => (id.clone(), None),
         };
         let request = Request {
             transaction_id,
@@ -56,7 +63,15 @@ impl TryFrom<Row> for Transfer {
             hold_seconds: row.hold_seconds.map(i32::cast_unsigned),
             deadline_seconds: row.deadline_seconds.map(i32::cast_unsigned),
             idempotency_key,
+            splits: splits(row.split_accounts, row.split_minors)?,
+            metadata: row.metadata.unwrap_or_default().0,
+            reverses: row.reverses.map(TryInto::try_into).transpose()?,
         };
+        let mut controls = row.controls.unwrap_or_default().0;
+        controls.decisions = row.decisions.unwrap_or_default().0.into_iter().map(decided).collect();
+        if let Some(payout) = &mut controls.payout {
+            payout.key = Some(request.key());
+        }
         let stop = row.stop.as_deref().map(stored).transpose()?;
         let progress = Progress {
             debit: stored(&row.debit)?,
@@ -65,141 +80,29 @@ impl TryFrom<Row> for Transfer {
             slot: row.slot.as_deref().map(stored).transpose()?,
             stop: stop.zip(row.stopped_at).map(|(reason, at)| Stop { reason, at }),
             ended_at: row.ended_at,
-            controls: controls.unwrap_or_default(),
+            controls,
+            sender: row.sent_by.map(|name| Actor { name: name.into(), is_verified: row.is_verified }),
+            workflow: row.workflow,
+            is_direct: row.is_direct,
         };
-        Ok(Self { request, batch: row.batch.map(TryInto::try_into).transpose()?, progress })
+        let batch = row.batch.map(TryInto::try_into).transpose()?;
+        (reading.books.now, reading.notifies) = (row.now, row.notifies);
+        reading.row_versions.insert(id.clone(), row.version);
+        reading.books.transfers.insert(id, Some(Transfer { request, batch, progress }));
     }
-}
-
-pub(crate) fn transfers(rows: Vec<Row>) -> Result<Vec<Transfer>, Cause> {
-    rows.into_iter().map(Transfer::try_from).collect()
-}
-
-fn by_id(rows: Vec<Row>) -> Result<ById, Cause> {
-    Ok(transfers(rows)?.into_iter().map(|transfer| (transfer.request.id().clone(), transfer)).collect())
-}
-
-/// The rows of `ids`, in that order and as often as they are named.
-pub(crate) fn in_order(rows: &ById, ids: &[TransferId]) -> Result<Vec<Transfer>, Cause> {
-    ids.iter().map(|id| rows.get(id).cloned().ok_or_else(|| missing(id))).collect()
-}
-
-pub(crate) fn missing(id: &TransferId) -> Cause {
-    Cause::Fault(format!("transfer {id} has no row; was the ledger restored from a backup?"))
-}
-
-pub(crate) async fn read(tx: &mut Tx<'_>, ids: Vec<&str>) -> Result<ById, Cause> {
-    let query = sqlx::query_as!(Row, "SELECT * FROM remit.transfers WHERE id = ANY($1)", ids as _);
-    by_id(query.fetch_all(&mut *tx.db).await?)
-}
-
-pub(crate) async fn lock(tx: &mut Tx<'_>, ids: Vec<&str>) -> Result<ById, Cause> {
-    let query = sqlx::query_as!(
-        Row,
-        "SELECT * FROM remit.transfers WHERE id = ANY($1) ORDER BY id FOR NO KEY UPDATE",
-        ids as _
-    );
-    by_id(query.fetch_all(&mut *tx.db).await?)
-}
-
-pub(crate) async fn insert(tx: &mut Tx<'_>, mut new: Vec<&Transfer>) -> Result<(), Cause> {
-    if new.is_empty() {
-        return Ok(());
-    }
-    new.sort_unstable_by_key(|transfer| transfer.request.id());
-    let requests = column(&new, |transfer| &transfer.request);
-    let progress = ProgressColumns::new(&new, tx.now);
-    sqlx::query!(
-        "INSERT INTO remit.transfers (
-            created_at, id, source, target, amount_minor, currency, label, memo, delay_seconds, hold_seconds,
-            deadline_seconds, batch, debit, status, attempt, slot, stop, stopped_at, ended_at, due_at, controls)
-        SELECT $1, unnest($2::text[]), unnest($3::text[]), unnest($4::text[]), unnest($5::bigint[]),
-            unnest($6::text[]), unnest($7::text[]), unnest($8::text[]), unnest($9::int[]), unnest($10::int[]),
-            unnest($11::int[]), unnest($12::text[]), unnest($13::text[]), unnest($14::text[]), unnest($15::int[]),
-            unnest($16::text[]), unnest($17::text[]), unnest($18::timestamptz[]), unnest($19::timestamptz[]),
-            unnest($20::timestamptz[]), unnest($21::jsonb[])",
-        tx.now,
-        column(&requests, |request| &**request.id()) as _,
-        column(&requests, |request| &*request.source_account_id) as _,
-        column(&requests, |request| &*request.target_account_id) as _,
-        column(&requests, |request| request.amount.minor()) as _,
-        column(&requests, |request| request.amount.currency().code()) as _,
-        column(&requests, |request| request.idempotency_key.as_ref().map(|_| &*request.transaction_id)) as _,
-        column(&requests, |request| request.memo.as_deref()) as _,
-        column(&requests, |request| request.delay_seconds.map(u32::cast_signed)) as _,
-        column(&requests, |request| request.hold_seconds.map(u32::cast_signed)) as _,
-        column(&requests, |request| request.deadline_seconds.map(u32::cast_signed)) as _,
-        column(&new, |transfer| transfer.batch.as_deref()) as _,
-        column(&new, |transfer| <&str>::from(transfer.progress.debit)) as _,
-        progress.status as _,
-        progress.attempt as _,
-        progress.slot as _,
-        progress.stop as _,
-        progress.stopped_at as _,
-        progress.ended_at as _,
-        progress.due_at as _,
-        progress.controls as _,
-    )
-    .execute(&mut *tx.db)
-    .await?;
-    Ok(())
-}
-
-pub(crate) async fn update(tx: &mut Tx<'_>, changed: &[&Transfer]) -> Result<(), Cause> {
-    if changed.is_empty() {
-        return Ok(());
-    }
-    let progress = ProgressColumns::new(changed, tx.now);
-    sqlx::query!(
-        "UPDATE remit.transfers
-        SET (status, attempt, slot, stop, stopped_at, ended_at, due_at, controls)
-            = (new.status, new.attempt, new.slot, new.stop, new.stopped_at, new.ended_at, new.due_at, new.controls)
-        FROM (SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::int[]), unnest($4::text[]),
-                unnest($5::text[]), unnest($6::timestamptz[]), unnest($7::timestamptz[]),
-                unnest($8::timestamptz[]), unnest($9::jsonb[]))
-            AS new (id, status, attempt, slot, stop, stopped_at, ended_at, due_at, controls)
-        WHERE transfers.id = new.id",
-        column(changed, |transfer| &**transfer.request.id()) as _,
-        progress.status as _,
-        progress.attempt as _,
-        progress.slot as _,
-        progress.stop as _,
-        progress.stopped_at as _,
-        progress.ended_at as _,
-        progress.due_at as _,
-        progress.controls as _,
-    )
-    .execute(&mut *tx.db)
-    .await?;
-    Ok(())
-}
-
-/// The columns that change after the debit.
-struct ProgressColumns<'a> {
-    status: Vec<&'static str>,
-    attempt: Vec<i32>,
-    slot: Vec<Option<&'static str>>,
-    stop: Vec<Option<&'static str>>,
-    stopped_at: Vec<Option<Time>>,
-    ended_at: Vec<Option<Time>>,
-    due_at: Vec<Option<Time>>,
-    controls: Vec<Option<Json<&'a Controls>>>,
-}
-
-impl<'a> ProgressColumns<'a> {
-    fn new(transfers: &[&'a Transfer], now: Time) -> Self {
-        let rows: Vec<&'a Progress> = transfers.iter().map(|transfer| &transfer.progress).collect();
-        let controls =
-            |row: &&'a Progress| Some(Json(&row.controls)).filter(|json| *json.0 != Controls::default());
-        Self {
-            status: column(&rows, |row| row.status().into()),
-            attempt: column(&rows, |row| row.attempt),
-            slot: column(&rows, |row| row.slot.map(Into::into)),
-            stop: column(&rows, |row| row.stop.map(|stop| stop.reason.into())),
-            stopped_at: column(&rows, |row| row.stop.map(|stop| stop.at)),
-            ended_at: column(&rows, |row| row.ended_at),
-            due_at: column(transfers, |transfer| transfer.due_at(now)),
-            controls: rows.iter().map(controls).collect(),
+    for id in ids {
+        if !reading.books.transfers.contains_key(*id) {
+            reading.books.transfers.insert((*id).clone(), None);
         }
     }
+    Ok(())
+}
+
+pub(crate) fn splits(accounts: Option<Vec<String>>, minors: Option<Vec<i64>>) -> Result<Vec<Split>, Cause> {
+    let pairs = accounts.into_iter().flatten().zip(minors.into_iter().flatten());
+    pairs.map(|(account, amount_minor)| Ok(Split { account_id: account.try_into()?, amount_minor })).collect()
+}
+
+fn decided((at, action, part, by, is_verified, why): StoredDecision) -> Decided {
+    Decided { at, decision: Decision { action, by, is_verified, why, part, seen: None } }
 }

@@ -1,16 +1,13 @@
 //! Finding transfers: by id, and by filter in pages.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::HashMap};
 
 use futures::future::try_join_all;
-use remit_domain::{AccountId, BatchId, Status, Time, Transfer, TransferId};
+use remit_domain::{AccountId, BatchId, Metadata, Status, Time, Transfer, TransferId};
 
-use crate::{
-    Cause, Error, Ledger, Ledgers, column,
-    connection::Tx,
-    rows::{self, Row},
-};
+use crate::{Cause, Error, Ledger, Ledgers, Named, column, connection::Tx, rows};
 
+/// A reversal's row is listed only while it is open. After that its original tells of it.
 #[derive(Debug, Clone, Default)]
 pub struct Filter {
     /// Any of these. None means all.
@@ -18,6 +15,8 @@ pub struct Filter {
     /// As the source or the target.
     pub account: Option<AccountId>,
     pub batch: Option<BatchId>,
+    /// With all of these pairs.
+    pub metadata: Metadata,
     pub since: Option<Time>,
     pub until: Option<Time>,
 }
@@ -25,8 +24,25 @@ pub struct Filter {
 impl Ledger {
     /// The row of each id that has one.
     pub async fn find(&self, ids: &[&TransferId]) -> Result<Vec<Option<Transfer>>, Error> {
-        let rows = self.transact(async |tx| rows::read(tx, column(ids, |id| &***id)).await).await?;
-        Ok(column(ids, |id| rows.get(*id).cloned()))
+        let ids = self.spell(Named::Transfer, ids).await?;
+        let rows =
+            self.on_connection(async |db, _| rows::read(db, &column(&ids, AsRef::as_ref)).await).await?;
+        let rows: HashMap<_, _> = rows.iter().map(|row| (row.request.id(), row)).collect();
+        Ok(column(&ids, |id| rows.get(&**id).copied().cloned()))
+    }
+
+    /// The rows of the reversals of these transfers, oldest first.
+    pub async fn reversals(&self, ids: &[&TransferId]) -> Result<Vec<Transfer>, Error> {
+        let ids = column(&self.spell(Named::Transfer, ids).await?, |id| id.to_string());
+        self.transact(async |tx| {
+            let query = sqlx::query_scalar!(
+                "SELECT id FROM remit.transfers WHERE reverses = ANY($1) ORDER BY reverses, attempt",
+                &ids
+            );
+            let found = query.fetch_all(&mut *tx.db).await?;
+            rows::read_found(tx.db, found).await
+        })
+        .await
     }
 
     /// Up to `count` transfers, newest first, starting after the transfer `after`. Each status and each
@@ -40,20 +56,24 @@ impl Ledger {
     ) -> Result<Vec<Transfer>, Error> {
         let statuses =
             if filter.statuses.is_empty() { vec![None] } else { column(&filter.statuses, |s| Some(*s)) };
-        let sides = match filter.account.as_deref() {
+        let account = match &filter.account {
+            Some(account) if account.is_in(&self.name) => Some(self.spell_account(account).await?),
+            account => account.clone(),
+        };
+        let sides = match account.as_deref() {
             None => vec![(None, None)],
             account => vec![(account, None), (None, account)],
         };
         self.transact(async |tx| {
             tx.plan_for_values().await?;
-            let mut found = Vec::new();
+            let mut ids = Vec::new();
             for status in &statuses {
                 for side in &sides {
                     // One more than a page, since the row at the cursor may be among them.
-                    found.extend(page(tx, filter, *status, *side, after, count + 1).await?);
+                    ids.extend(page(tx, filter, *status, *side, after, count + 1).await?);
                 }
             }
-            Ok(first_page(found, after, count))
+            Ok(first_page(rows::read_found(tx.db, ids).await?, after, count))
         })
         .await
     }
@@ -77,7 +97,6 @@ fn first_page(mut found: Vec<Transfer>, after: Option<&Transfer>, count: u32) ->
         |row: &Transfer| Reverse((row.progress.created_at, row.request.id().clone(), row.request.ledger()));
     found.retain(|row| after.is_none_or(|after| place(row) > place(after)));
     found.sort_by_cached_key(place);
-    found.dedup_by_key(|row| place(row));
     found.truncate(count as usize);
     found
 }
@@ -89,24 +108,31 @@ async fn page(
     (source, target): (Option<&str>, Option<&str>),
     after: Option<&Transfer>,
     count: u32,
-) -> Result<Vec<Transfer>, Cause> {
-    let rows = sqlx::query_as!(
-        Row,
-        "SELECT * FROM remit.transfers
-        WHERE ($1::text IS NULL OR status = $1) AND ($2::text IS NULL OR source = $2)
-            AND ($3::text IS NULL OR target = $3) AND ($4::text IS NULL OR batch = $4)
-            AND ($5::timestamptz IS NULL OR created_at >= $5) AND ($6::timestamptz IS NULL OR created_at < $6)
-            AND ($7::timestamptz IS NULL OR created_at <= $7 AND (created_at < $7 OR id <= $8))
-        ORDER BY created_at DESC, id DESC LIMIT $9",
+) -> Result<Vec<String>, Cause> {
+    // No index has the status itself. The open rows have a table, and those that were stopped an index.
+    let ids = sqlx::query_scalar!(
+        r#"SELECT id AS "id!" FROM remit.transfers
+        WHERE ($1::text IS NULL OR status = $1) AND (reverses IS NULL OR ended_at IS NULL)
+            AND CASE $1 WHEN 'FAILED' THEN stop IS NOT NULL AND (debit = 'applied') = false
+                WHEN 'COMPENSATED' THEN stop IS NOT NULL AND (debit = 'applied') = true
+                WHEN 'PENDING' THEN id = ANY(ARRAY(SELECT id FROM remit.open_transfers WHERE review_since IS NULL))
+                WHEN 'MANUAL_REVIEW' THEN id = ANY(ARRAY(SELECT id FROM remit.open_transfers WHERE review_since IS NOT NULL))
+                ELSE true END
+            AND ($2::text IS NULL OR source = $2) AND ($3::text IS NULL OR target = $3)
+            AND ($4::text IS NULL OR batch = $4) AND ($5::jsonb = '{}' OR metadata @> $5)
+            AND ($6::timestamptz IS NULL OR created_at >= $6) AND ($7::timestamptz IS NULL OR created_at < $7)
+            AND ($8::timestamptz IS NULL OR created_at <= $8 AND (created_at < $8 OR id <= $9))
+        ORDER BY created_at DESC, id DESC LIMIT $10"#,
         status.map(<&str>::from),
         source,
         target,
         filter.batch.as_deref(),
+        serde_json::json!(filter.metadata),
         filter.since,
         filter.until,
         after.map(|after| after.progress.created_at),
         after.map(|after| &**after.request.id()),
         i64::from(count),
     );
-    rows::transfers(rows.fetch_all(&mut *tx.db).await?)
+    Ok(ids.fetch_all(&mut *tx.db).await?)
 }

@@ -29,6 +29,7 @@ impl Ledger {
         until: Option<Time>,
         count: u32,
     ) -> Result<Vec<Entry>, Error> {
+        let account = &self.spell_account(account).await?;
         self.transact(async |tx| {
             let entries = sqlx::query_as!(
                 Entry,
@@ -50,6 +51,7 @@ impl Ledger {
 
     /// The balance with which a period that starts at `time` opens.
     pub async fn balance_before(&self, account: &AccountId, time: Time) -> Result<i64, Error> {
+        let account = &self.spell_account(account).await?;
         self.transact(async |tx| {
             let balance = sqlx::query_scalar!(
                 "SELECT balance_minor FROM remit.journal WHERE account = $1 AND posted_at < $2

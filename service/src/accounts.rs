@@ -1,7 +1,9 @@
 //! Opening, funding, reading, freezing and closing accounts.
 
-use remit_domain::{AccountId, AccountStatus, Currency, Money, Note, TransferId};
-use remit_ledger::{AccountDecision, AccountView, Funding};
+use remit_domain::{
+    AccountId, AccountStatus, Currency, Funding, FundingKind, Invalid, Money, Note, TransferId,
+};
+use remit_ledger::{AccountChange, AccountDecision, AccountView, FundingRefusal};
 use serde::Serialize;
 
 use crate::{Caller, Cursor, Error, Page, Permission, Result, Service, page};
@@ -70,13 +72,16 @@ impl Service {
     ) -> Result<Funded> {
         caller.require(Permission::Fund)?;
         let amount = Money::new(amount_minor, self.view(account).await?.currency)?;
-        let funding = [Funding { id, account: account.clone(), amount }];
-        let funded = self.ledger_of(account)?.fund(&funding, &caller.name).await?.remove(0);
+        let funding = Funding::new(id, FundingKind::Funding, account.clone(), amount);
+        let funded = self.ledger_of(account)?.fund(&funding, &caller.actor()).await?;
+        let refused = |refusal| match refusal {
+            FundingRefusal::Conflict(conflict) => conflict.into(),
+            FundingRefusal::Rejected(reason) => {
+                Invalid(format!("cannot add {amount}: {}", reason.explain(account))).into()
+            }
+        };
         let is_new = funded == Ok(true);
-        Ok(Funded {
-            account: self.after_change(account, funded.map(drop).map_err(Into::into)).await?,
-            is_new,
-        })
+        Ok(Funded { account: self.after_change(account, funded.map(drop).map_err(refused)).await?, is_new })
     }
 
     /// Freezes, unfreezes or closes.
@@ -88,7 +93,10 @@ impl Service {
         why: &Note,
     ) -> Result<AccountDetails> {
         caller.require(Permission::Operate)?;
-        let changed = self.ledger_of(id)?.set_account_status(id, status, &caller.name, why).await?;
+        let changed = self
+            .ledger_of(id)?
+            .change_account(id, AccountChange::Status(status), &caller.actor(), why)
+            .await?;
         self.after_change(id, changed.map_err(Into::into)).await
     }
 
@@ -97,8 +105,9 @@ impl Service {
     }
 
     async fn details(&self, id: &AccountId) -> Result<AccountDetails> {
-        let view = self.view(id).await?;
-        Ok(AccountDetails { view, decisions: self.ledger_of(id)?.account_decisions(id).await? })
+        let found = self.ledger_of(id)?.account_with_decisions(id).await?;
+        let (view, decisions) = found.ok_or_else(|| Error::NoAccount { account: id.to_string() })?;
+        Ok(AccountDetails { view, decisions })
     }
 
     /// A refusal by an account that is missing or closed gets that code.

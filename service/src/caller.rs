@@ -1,6 +1,6 @@
 //! Who calls, and what they may do.
 
-use remit_domain::Note;
+use remit_domain::{Actor, Note};
 use strum::VariantArray;
 
 use crate::{Error, Permission, Result};
@@ -17,6 +17,10 @@ impl Caller {
     /// Somebody who holds the ledgers' passwords, and so may do anything.
     pub fn claimed(name: impl Into<Note>) -> Self {
         Self { name: name.into(), is_verified: false, may: Permission::VARIANTS.into() }
+    }
+
+    pub fn actor(&self) -> Actor {
+        Actor { name: self.name.clone(), is_verified: self.is_verified }
     }
 
     pub fn may(&self, permission: Permission) -> bool {

@@ -49,7 +49,7 @@ impl Service {
         why: Note,
     ) -> Result<Noted<Decided>> {
         authorize(caller, &action)?;
-        let decision = Decision::new(action, caller.name.clone(), why);
+        let decision = Decision::by(&caller.actor(), action, why);
         let Noted { value: found, mut notices } = match decision.action {
             Action::Resolve { .. } | Action::Acknowledge => Found::Row(self.row(name).await?.into()).into(),
             Action::Cancel => self.row_or_run(name, InDoubt::Assume).await?,
@@ -69,10 +69,9 @@ impl Service {
         decision: &Decision,
     ) -> Result<(State, Option<Notice>)> {
         let ledger = self.ledger_of(&request.source_account_id)?;
-        let (mut row, ruling) = ledger.decide(&[request.id().clone()], decision).await?.remove(0);
+        let (mut row, ruling) = ledger.decide(&[request.id().clone()], decision, None).await?.remove(0);
         check(&row, decision, ruling)?;
-        let is_late_cancel = decision.action == Action::Cancel && row.progress.attempt > 0;
-        if row.progress.ended_at.is_some() || is_late_cancel {
+        if row.progress.ended_at.is_some() {
             return Ok((row.into(), None));
         }
         let woken = async { Ok::<_, Error>(self.client().await?.wake(request).await?) };

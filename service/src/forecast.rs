@@ -1,6 +1,8 @@
 //! Dry runs: the ledgers' own rules are asked, and nothing is written.
 
-use remit_domain::{Action, Decision, Reason, Refusal, Request, State, Status, Step, TransferId};
+use remit_domain::{
+    Action, Decision, Origin, Reason, Refusal, Request, State, Status, Step, Transfer, TransferId,
+};
 use serde::Serialize;
 
 use crate::{Caller, Result, Service, decide};
@@ -42,14 +44,13 @@ pub enum Prospect {
 impl Service {
     pub async fn forecast_transfer(&self, caller: &Caller, request: Request) -> Result<TransferForecast> {
         self.admit(caller, &request)?;
-        let (debited, sent_before) = self.ledger_of(&request.source_account_id)?.rehearse(&request).await?;
-        let (debited, target) = (State::from(debited?), &request.target_account_id);
-        let rejection = match self.known_ledgers.get(&target.ledger()) {
-            Ok(ledger) if !sent_before && !debited.status.has_ended() => {
-                ledger.rehearse_credit(target, request.amount).await?.err()
-            }
-            _ => None,
-        };
+        self.ledger_of(&request.source_account_id)?;
+        let (row, sent_before) =
+            self.known_ledgers.rehearse_debit(&request, &Origin::direct(caller.actor())).await?;
+        let mut row = row?;
+        let debited = State::from(row.clone());
+        row.progress.controls.gates.clear();
+        let rejection = if sent_before { None } else { self.forecast_slot(&row).await? };
         let (status, failure_reason) = match (debited.status, rejection) {
             (status, _) if sent_before || status == Status::Failed => (status, debited.failure_reason),
             (_, Some(reason)) => (Status::Compensated, Some(reason)),
@@ -66,17 +67,28 @@ impl Service {
         action: Action,
     ) -> Result<DecisionForecast> {
         decide::authorize(caller, &action)?;
-        let (request, decision) =
-            (self.row(name).await?.request, Decision::new(action, caller.name.clone(), ""));
+        let (original, decision) = (self.row(name).await?, Decision::by(&caller.actor(), action, ""));
+        let (request, origin) = (&original.request, Origin::direct(caller.actor()));
         let ledger = self.ledger_of(&request.source_account_id)?;
-        let (row, ruling) = ledger.rehearse_decision(request.id(), &decision).await?;
+        let (row, ruling) = match decision.action {
+            Action::Reverse { .. } => {
+                let decision = Decision {
+                    action: Action::Reverse { token: crate::new_id().to_string() },
+                    ..decision.clone()
+                };
+                match ledger.open_reversal(request.id(), &decision, &origin, true).await? {
+                    Ok(reversal) => (reversal.row, Ok(())),
+                    Err(refusal) => (original.clone(), Err(refusal)),
+                }
+            }
+            _ => ledger.rehearse_decision(request.id(), &decision).await?,
+        };
         decide::check(&row, &decision, ruling.clone())?;
-        let (next_step, target) = (row.progress.step(), &request.target_account_id);
+        let next_step = row.progress.step();
         let prospect = match (ruling, next_step) {
             (Err(refusal), _) => Prospect::Refused(refusal),
             (_, Step::TakeBack) => {
-                let taken = self.ledger_of(target)?.rehearse_take_back(target, request.amount).await?;
-                taken.map_or_else(Prospect::Rejected, |()| Prospect::TakesEffect)
+                self.forecast_slot(&row).await?.map_or(Prospect::TakesEffect, Prospect::Rejected)
             }
             _ => Prospect::TakesEffect,
         };
@@ -88,5 +100,14 @@ impl Service {
             prospect,
             state: row.into(),
         })
+    }
+
+    /// Why the slot of a row at its credit or its take-back would be rejected.
+    async fn forecast_slot(&self, row: &Transfer) -> Result<Option<Reason>> {
+        if !matches!(row.progress.step(), Step::Credit | Step::TakeBack) {
+            return Ok(None);
+        }
+        let slot = self.ledger_of(&row.request.target_account_id)?.rehearse_slot(row).await?;
+        Ok(slot.rejection.map(|(reason, _)| reason))
     }
 }

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use remit_domain::{Invalid, LedgerName, Note};
+use remit_domain::{Actor, Invalid, LedgerName};
 use remit_files::{Faults, Input, Outline, read_openings};
 use remit_ledger::Opening;
 use serde::Serialize;
@@ -53,7 +53,7 @@ impl Service {
         faults.into_result(file)?;
 
         let (opened, funded, faults) =
-            if dry_run { Default::default() } else { in_chunks(self, &spool, Some(&caller.name)).await? };
+            if dry_run { Default::default() } else { in_chunks(self, &spool, Some(&caller.actor())).await? };
         if faults.into_result(file).is_err() {
             let changed =
                 "some accounts changed during the import and were passed over; run it again to see which";
@@ -72,7 +72,7 @@ impl Service {
 
 /// Gives each ledger its rows, some thousands at a time. Returns how many accounts were opened and
 /// funded, and the refusals. With nobody to do it `by`, it only rehearses.
-async fn in_chunks(service: &Service, spool: &Spooled, by: Option<&Note>) -> Result<(u64, u64, Faults)> {
+async fn in_chunks(service: &Service, spool: &Spooled, by: Option<&Actor>) -> Result<(u64, u64, Faults)> {
     let (mut rows, mut opened, mut funded, mut faults) =
         (spool.rows::<(u64, Opening)>().peekable(), 0, 0, Faults::default());
     while rows.peek().is_some() {

@@ -80,7 +80,7 @@ impl Service {
         let options = remit_ledger::Options {
             connections_max: settings.connections_max,
             policy: settings.policy.clone().into(),
-            notifies: None,
+            has_webhook: false,
             observer: None,
         };
         let ledgers = Ledgers::new(&settings.ledgers, &options)?;

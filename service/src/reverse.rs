@@ -17,7 +17,15 @@ impl Service {
         caller.require(Permission::Operate)?;
         let request = self.row(name).await?.request;
         let (ledger, transaction_id) = (request.ledger(), request.id().clone());
-        let reversal = Reversal { ledger, transaction_id, by: caller.name.clone(), reason: why, token: None };
+        let reversal = Reversal {
+            ledger,
+            transaction_id,
+            by: caller.name.clone(),
+            reason: why,
+            id: None,
+            amount_minor: None,
+            splits: None,
+        };
         self.client().await?;
         Ok(Reversing { service: self, workflow_id: reversal.workflow_id(), reversal })
     }
@@ -27,7 +35,7 @@ impl Reversing<'_> {
     pub async fn finish(self) -> Result<Noted<Decided>> {
         let Self { service, reversal, .. } = self;
         if let Some(state) = service.client().await?.reverse(&reversal).await? {
-            let effect = if state.compensated { Effect::Done } else { Effect::NotPaid };
+            let effect = if state.reversal_failure.is_none() { Effect::Done } else { Effect::NotPaid };
             return Ok(Decided { state, effect }.into());
         }
         let notices = Vec::from_iter(service.check_worker().await?);

@@ -14,12 +14,16 @@ pub(crate) struct WebhookTable {
     url: Option<SecretString>,
     secret: Option<SecretString>,
     secret_file: Option<PathBuf>,
+    #[serde(default)]
+    account_events: bool,
 }
 
 #[derive(Debug, Clone)]
 pub struct Webhook {
     /// May carry a token, so it is kept as a secret too.
     pub url: SecretString,
+    /// Whether fundings and withdrawals are sent too.
+    pub account_events: bool,
     secret: Option<SecretString>,
     secret_file: Option<PathBuf>,
 }
@@ -33,7 +37,7 @@ impl Webhook {
             (None, None) => (table.secret.clone(), table.secret_file.clone()),
             from_environment => from_environment,
         };
-        Some(Self { url, secret, secret_file })
+        Some(Self { url, account_events: table.account_events, secret, secret_file })
     }
 
     /// The secrets, with white space between them. A file is read only now, so that only a worker needs

@@ -15,6 +15,7 @@ use crate::{
 /// has to be escaped.
 const PACK_BYTES_MAX: usize = 450_000;
 const REQUEST_FRAME_BYTES: usize = 170;
+const SPLIT_FRAME_BYTES: usize = 50;
 
 /// As many requests as fit in one batch.
 #[derive(Debug, Clone, Default)]
@@ -24,6 +25,18 @@ pub struct Pack {
 }
 
 impl Pack {
+    /// As few packs as hold these requests, in order.
+    pub fn all(requests: impl IntoIterator<Item = Request>) -> Vec<Self> {
+        let mut packs = Vec::<Self>::new();
+        for request in requests {
+            if packs.last().is_none_or(Self::is_full) {
+                packs.push(Self::default());
+            }
+            packs.last_mut().expect("one was just added").push(request);
+        }
+        packs
+    }
+
     pub fn is_full(&self) -> bool {
         self.requests.len() == BATCH_ROWS_MAX || self.bytes >= PACK_BYTES_MAX
     }
@@ -34,6 +47,9 @@ impl Pack {
         let texts = [&*request.transaction_id, &request.source_account_id, &request.target_account_id];
         self.bytes += REQUEST_FRAME_BYTES
             + texts.into_iter().chain(optional.into_iter().flatten()).map(str::len).sum::<usize>();
+        self.bytes +=
+            request.splits.iter().map(|split| SPLIT_FRAME_BYTES + split.account_id.len()).sum::<usize>();
+        self.bytes += request.metadata.iter().map(|(key, value)| key.len() + value.len() + 6).sum::<usize>();
         self.requests.push(request);
     }
 

@@ -20,6 +20,7 @@ const MALFORMED_PAUSE: Duration = Duration::from_millis(50);
 impl Client {
     /// Starts a transfer's own workflow, or joins it if it is running with the same request.
     pub async fn start(&self, request: Request) -> Result<Run, Error> {
+        request.check()?;
         Ok(self.start_or_join(request).await?.0)
     }
 
@@ -63,7 +64,6 @@ impl Client {
 
     /// The run, and whether it is new.
     async fn start_or_join(&self, request: Request) -> Result<(Run, bool), Error> {
-        request.check()?;
         let give_up_at = Instant::now() + self.temporal.wait;
         let in_ledger = MoneyTransfer::workflow_id_in(&request.ledger(), request.id());
         let mut workflow_id = MoneyTransfer::workflow_id(request.id());

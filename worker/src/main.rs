@@ -72,7 +72,7 @@ async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let options = remit_ledger::Options {
         connections_max: settings.connections_max,
         policy: settings.policy.clone().into(),
-        notifies: Some(settings.webhook.is_some()),
+        has_webhook: settings.webhook.is_some(),
         observer: Some(Arc::new(move |change| observing.saw_change(change))),
     };
     let ledgers = Arc::new(Ledgers::new(&settings.ledgers, &options)?);
@@ -87,10 +87,11 @@ async fn run(arguments: Arguments) -> anyhow::Result<()> {
     tokio::spawn(endpoints.serve(listener));
     tokio::spawn(reconciler::run(ledgers.clone()));
     let relays = TaskTracker::new();
+    let tells_of_accounts = settings.webhook.as_ref().is_some_and(|webhook| webhook.account_events);
     for name in settings.ledgers.into_keys() {
         tokio::spawn(recovery::run(ledgers.clone(), name.clone(), settings.temporal.clone()));
-        tokio::spawn(relay::announce(ledgers.clone(), name.clone(), relay.is_some()));
         if let Some(relay) = relay.clone() {
+            tokio::spawn(relay::announce(ledgers.clone(), name.clone(), tells_of_accounts));
             relays.spawn(relay.run(ledgers.clone(), name, stop.clone()));
         }
     }

@@ -9,8 +9,8 @@ use prometheus::{
     HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, core::Collector,
 };
 use remit_activities::Attempt;
-use remit_domain::{EventKind, ReviewReason, Status};
-use remit_ledger::{Backlog, Change, Ledgers};
+use remit_domain::{Change, EventKind, ReviewReason, Status};
+use remit_ledger::{Backlog, Ledgers};
 use strum::VariantArray;
 use tokio::time::timeout;
 
@@ -87,7 +87,8 @@ impl Metrics {
     pub fn saw_change(&self, change: &Change) {
         let (request, progress) = (&change.after.request, &change.after.progress);
         let Some(event) = change.event() else { return };
-        for (step, spent) in progress.time_by_step(request) {
+        let was_open = change.before.is_none_or(|before| before.ended_at.is_none());
+        for (step, spent) in progress.time_by_step(request).into_iter().filter(|_| was_open) {
             self.state_seconds.with_label_values(&[<&str>::from(step)]).observe(spent.as_secs_f64());
         }
         let (status, review) = (progress.status(), progress.controls.review.as_ref());
@@ -96,7 +97,7 @@ impl Metrics {
         let labels = [reason.unwrap_or_default()];
         match event {
             EventKind::ReviewOpened => self.reviews.with_label_values(&labels).inc(),
-            EventKind::ReviewOverdue | EventKind::ReversalFailed => {}
+            EventKind::ReviewOverdue | EventKind::PartlyReversed | EventKind::ReversalFailed => {}
             _ => self.endings.with_label_values(&[<&str>::from(status)]).inc(),
         }
         if status == Status::Compensated {

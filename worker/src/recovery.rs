@@ -1,60 +1,115 @@
-//! Running again the open transfers that nothing has moved for a while.
+//! Running the rows that are due: those whose gate has run out, those that a first try left, and those
+//! that nothing has moved for a while.
 //!
-//! An extra run is always safe. Extra runs do not pile up either: a worker has one batch of them
-//! under way for each ledger, that batch has a time limit, and a transfer is claimed at most once
-//! in each period of grace.
+//! A gate that has run out is acted on here, with a first try at what follows. Everything else goes to
+//! Temporal in sets. An extra run is always safe, and extra runs do not pile up: a claimed row is not due
+//! again for a while, and the rows that await one thing have only a few sets under way.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use remit_domain::LedgerName;
+use remit_domain::{AWAITS_CLOCK, Action, Decision, LedgerName, Transfer};
 use remit_ledger::{Ledger, Ledgers};
 use remit_settings::Temporal;
-use remit_workflows::{Batch, Json, MoneyTransferBatch};
-use temporalio_client::{Client, WorkflowStartOptions};
+use remit_starter::{Client, Pack};
+use tokio::{
+    sync::{Notify, OnceCell, Semaphore},
+    time::sleep,
+};
 
-const GRACE: Duration = Duration::from_secs(60);
-const PAUSE: Duration = Duration::from_secs(10);
-const RUN_TIMEOUT: Duration = Duration::from_secs(60);
-/// Fits a batch's payload even with the longest ids and memos.
-const TRANSFERS_MAX: u32 = 400;
+const LOOK_INTERVAL: Duration = Duration::from_millis(400);
+const OUTAGE_PAUSE: Duration = Duration::from_secs(2);
+const SET_ROWS_MAX: u32 = 500;
+const SETS_AT_ONCE: usize = 3;
+/// A set behind a slow service may take minutes. After this long its turn goes to another.
+const SET_WAIT_MAX: Duration = Duration::from_secs(600);
+const UNTIMED_REST: Duration = Duration::from_secs(24 * 3600);
+
+struct Recovery {
+    ledgers: Arc<Ledgers>,
+    name: LedgerName,
+    temporal: Temporal,
+    client: OnceCell<Client>,
+    set_ended: Notify,
+}
 
 pub async fn run(ledgers: Arc<Ledgers>, name: LedgerName, temporal: Temporal) {
-    let ledger = ledgers.get(&name).expect("the name is from the settings");
-    let client = loop {
-        match temporal.connect().await {
-            Ok(client) => break client,
-            Err(_) => tokio::time::sleep(PAUSE).await,
-        }
-    };
+    let recovery =
+        Arc::new(Recovery { ledgers, name, temporal, client: OnceCell::new(), set_ended: Notify::new() });
+    let mut turns = HashMap::new();
     loop {
-        match pass(ledger, &client, &temporal.task_queue).await {
-            Ok(count) if count == TRANSFERS_MAX as usize => continue,
-            Ok(_) => {}
-            Err(error) => tracing::warn!(ledger = %name, "recovery will be tried again: {error:#}"),
+        match recovery.pass(&mut turns).await {
+            Ok(true) => {}
+            Ok(false) => tokio::select! {
+                () = sleep(LOOK_INTERVAL) => {}
+                () = recovery.ledger().rows_left() => {}
+                () = recovery.set_ended.notified() => {}
+            },
+            Err(error) => {
+                tracing::warn!("the rows that are due will be looked for again: {error}");
+                sleep(OUTAGE_PAUSE).await;
+            }
         }
-        tokio::time::sleep(PAUSE).await;
     }
 }
 
-async fn pass(ledger: &Ledger, client: &Client, task_queue: &str) -> anyhow::Result<usize> {
-    let transfers = ledger.claim_overdue(GRACE, TRANSFERS_MAX).await?;
-    let count = transfers.len();
-    if count == 0 {
-        return Ok(0);
+impl Recovery {
+    fn ledger(&self) -> &Ledger {
+        self.ledgers.get(&self.name).expect("the name is from the settings")
     }
-    for request in &transfers {
-        tracing::info!(ledger = %ledger.name(), transaction_id = %request.id(), "overdue; running it again");
+
+    /// Starts a set for each thing that is awaited and has a turn free. Returns whether it started any.
+    async fn pass(
+        self: &Arc<Self>,
+        turns: &mut HashMap<String, Arc<Semaphore>>,
+    ) -> Result<bool, remit_ledger::Error> {
+        let mut has_started = false;
+        for awaits in self.ledger().awaited().await? {
+            let turns = turns.entry(awaits.clone()).or_insert_with(|| Semaphore::new(SETS_AT_ONCE).into());
+            let Ok(turn) = turns.clone().try_acquire_owned() else { continue };
+            let (this, rows) = (self.clone(), self.ledger().claim_due(&awaits, SET_ROWS_MAX).await?);
+            if rows.is_empty() {
+                continue;
+            }
+            has_started = true;
+            tokio::spawn(async move {
+                let ran =
+                    if awaits == AWAITS_CLOCK { this.expire(rows).await } else { this.run_again(rows).await };
+                if let Err(error) = ran {
+                    tracing::warn!(ledger = %this.name, "rows that are due will be tried again: {error:#}");
+                    sleep(OUTAGE_PAUSE).await;
+                }
+                drop(turn);
+                this.set_ended.notify_one();
+            });
+        }
+        Ok(has_started)
     }
-    let options =
-        WorkflowStartOptions::new(task_queue, format!("recovery-{}-{}", ledger.name(), uuid::Uuid::now_v7()))
-            .static_summary(format!("Recover {count} overdue transfers"))
-            .execution_timeout(RUN_TIMEOUT)
-            .build();
-    let input = Json(Batch { batch_id: None, transfers }).raw();
-    client
-        .start_workflow(MoneyTransferBatch::run, input, options)
-        .await?
-        .get_result(Default::default())
-        .await?;
-    Ok(count)
+
+    async fn expire(self: &Arc<Self>, rows: Vec<Transfer>) -> anyhow::Result<()> {
+        let (ledger, ids) = (self.ledger(), Vec::from_iter(rows.iter().map(|row| row.request.id().clone())));
+        let ruled = ledger.decide(&ids, &Decision::automatic(Action::Expire, ""), None).await?;
+        let mut rows =
+            self.ledgers.advance(ledger, ruled.into_iter().map(|(row, _)| row).collect(), None).await;
+        rows.retain(|row| row.progress.step().rests());
+        let untimed = rows.iter().filter(|row| row.progress.expires_at(&row.request).is_none());
+        ledger.postpone(&Vec::from_iter(untimed.map(|row| row.request.id())), UNTIMED_REST).await?;
+        // One that came through Temporal and still waits may have lost its workflow. Gates that run
+        // out meanwhile must not wait for Temporal.
+        rows.retain(|row| !row.progress.is_direct);
+        let this = self.clone();
+        tokio::spawn(async move { this.run_again(rows).await });
+        Ok(())
+    }
+
+    async fn run_again(&self, rows: Vec<Transfer>) -> anyhow::Result<()> {
+        for row in rows.iter().filter(|row| !row.progress.is_direct) {
+            tracing::info!(ledger = %self.name, transaction_id = %row.request.id(), "overdue; running it again");
+        }
+        for pack in Pack::all(rows.into_iter().map(|row| row.request)) {
+            let client =
+                self.client.get_or_try_init(|| Client::connect(&self.temporal, SET_WAIT_MAX)).await?;
+            client.start_batch(None, pack).await?.states().await;
+        }
+        Ok(())
+    }
 }

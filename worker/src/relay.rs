@@ -25,11 +25,10 @@ const SENDING_TIME: Duration = Duration::from_secs(3);
 const LEASE: Duration = SEND_TIMEOUT.saturating_add(Duration::from_secs(5));
 const OUTAGE_PAUSE: Duration = Duration::from_secs(2);
 
-/// Tells a ledger whether the workers have a webhook, so that an operator's command writes events
-/// exactly when they do.
-pub async fn announce(ledgers: Arc<Ledgers>, name: LedgerName, has_webhook: bool) {
+/// Tells a ledger that there is a webhook, so that every worker and command writes events.
+pub async fn announce(ledgers: Arc<Ledgers>, name: LedgerName, of_accounts: bool) {
     let ledger = ledgers.get(&name).expect("the name is from the settings");
-    while ledger.record_notifies(has_webhook).await.is_err() {
+    while ledger.start_events(of_accounts).await.is_err() {
         tokio::time::sleep(OUTAGE_PAUSE).await;
     }
 }

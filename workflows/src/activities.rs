@@ -1,7 +1,7 @@
 //! The activities that Remit's worker provides. Each takes many transfers of one source ledger,
 //! is safe to repeat, and answers with their rows in the same order.
 
-use remit_domain::{BatchId, Conflict, Decision, LedgerName, Note, Progress, Request, TransferId};
+use remit_domain::{BatchId, Conflict, Decision, LedgerName, Note, Progress, Request, State, TransferId};
 use serde::{Deserialize, Serialize};
 use temporalio_macros::activity_definitions;
 use temporalio_sdk::activities::ActivityError;
@@ -49,6 +49,7 @@ pub struct Deciding {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "nearly every outcome is a row")]
 pub enum Outcome {
     Row(Progress),
     Conflict(Conflict),
@@ -59,7 +60,11 @@ pub type Outcomes = Json<Vec<Outcome>>;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reopened {
+    /// The reversal's own row, which has steps to take.
     Row(Box<(Request, Progress)>),
+    /// The original's state, in which `reversal_failure` is this reversal's.
+    Ended(Box<State>),
+    Conflict(Conflict),
     Refused(String),
 }
 
@@ -97,7 +102,7 @@ impl Steps {
         unimplemented!()
     }
 
-    /// Opens one transfer again, for a reversal.
+    /// Opens a reversal of one transfer, or finds the one that has its id.
     #[activity(name = "Reopen")]
     pub fn reopen(_: Json<Deciding>) -> Result<Json<Reopened>, ActivityError> {
         unimplemented!()

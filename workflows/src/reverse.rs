@@ -1,7 +1,6 @@
-//! `ReverseTransfer`: reopens a completed transfer, and the saga then takes the credit back and
-//! refunds it.
+//! `ReverseTransfer`: opens a reversal of a completed transfer, and runs the saga on that reversal's row.
 
-use remit_domain::{Action, Decision, Invalid, LedgerName, Note, State, TransferId};
+use remit_domain::{Action, Decision, Invalid, LedgerName, Note, Part, Split, State, Step, TransferId};
 use serde::{Deserialize, Serialize};
 use temporalio_common::data_converters::RawValue;
 use temporalio_macros::{workflow, workflow_methods};
@@ -26,10 +25,18 @@ pub struct Reversal {
     pub by: Note,
     #[serde(default)]
     pub reason: Note,
-    /// Names this attempt, so that repeating it does not start another. By default each run has its own.
+    /// Sending one id again never reverses again. With none, each run has its own.
+    #[serde(alias = "token", skip_serializing_if = "Option::is_none")]
+    pub id: Option<TransferId>,
+    /// With none, all that is left.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub token: Option<TransferId>,
+    pub amount_minor: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub splits: Option<Vec<Split>>,
 }
+
+/// Release 0.1 reopened the transfer's own row, and its runs close with that row.
+const OWN_ROW: &str = "reversal-row";
 
 #[workflow]
 #[derive(Default)]
@@ -41,24 +48,33 @@ impl ReverseTransfer {
     pub async fn run(ctx: &mut WorkflowContext<Self>, input: RawValue) -> WorkflowResult<State> {
         let mut reversal: Reversal =
             serde_json::from_slice(json::bytes(&input)).map_err(|error| refuse(Invalid::from(error)))?;
-        let token = reversal
-            .token
-            .get_or_insert_with(|| ctx.uuid4().try_into().expect("a UUID is a valid id"))
-            .to_string();
+        let part = reversal.part().map_err(refuse)?;
+        let id = reversal.id.get_or_insert_with(|| ctx.uuid4().try_into().expect("a UUID is a valid id"));
+        let decision =
+            Decision::new(Action::Reverse { token: id.to_string() }, &*reversal.by, &*reversal.reason);
         let deciding = Deciding {
             rows: Rows { ledger: reversal.ledger.clone(), ids: vec![reversal.transaction_id.clone()] },
-            decision: Decision::new(Action::Reverse { token }, reversal.by.clone(), reversal.reason.clone()),
+            decision: Decision { part, ..decision },
         };
-        let call = Call::new(Retry::Forever, "Open the transfer again");
-        let (request, row) =
-            match ctx.execute_activity(Steps::reopen, Json(deciding), call.on_ledger()).await?.0 {
-                Reopened::Row(row) => *row,
-                Reopened::Refused(why) => return Err(refuse(Invalid(why))),
+        let mut label = "Open the reversal";
+        loop {
+            let options = Call::new(Retry::Forever, label).on_ledger();
+            let (request, row) =
+                match ctx.execute_activity(Steps::reopen, Json(deciding.clone()), options).await?.0 {
+                    Reopened::Row(row) => *row,
+                    Reopened::Ended(state) if state.reversal_failure.is_none() => return Ok(*state),
+                    Reopened::Ended(state) => return Err(fail(state.reversal_failure, *state)),
+                    Reopened::Conflict(conflict) => return Err(refuse(conflict)),
+                    Reopened::Refused(why) => return Err(refuse(Invalid(why))),
+                };
+            let Ending::Reached(state) = Saga::new(ctx, request).finish(row).await else {
+                match ctx.continue_as_new(Json(reversal).raw(), Default::default())? {}
             };
-        match Saga::new(ctx, request).finish(row).await {
-            Ending::Reached(state) if state.compensated => Ok(*state),
-            Ending::Reached(state) => Err(fail(state.reversal_failure, *state)),
-            Ending::ContinueAsNew => match ctx.continue_as_new(Json(reversal).raw(), Default::default())? {},
+            if !ctx.patched(OWN_ROW) {
+                let is_taken_back = state.executed_steps.contains(&Step::TakeBack);
+                return if is_taken_back { Ok(*state) } else { Err(fail(state.failure_reason, *state)) };
+            }
+            label = "Read what is left of the transfer";
         }
     }
 
@@ -70,7 +86,23 @@ impl ReverseTransfer {
 
 impl Reversal {
     pub fn workflow_id(&self) -> String {
-        format!("reverse-{}:{}", self.ledger, self.transaction_id)
+        let id = self.id.as_ref().map(|id| format!("/{id}")).unwrap_or_default();
+        format!("reverse-{}:{}{id}", self.ledger, self.transaction_id)
+    }
+
+    /// Its amounts. They need an id, or a retry would reverse twice.
+    pub fn part(&self) -> Result<Option<Part>, Invalid> {
+        let part = Part {
+            amount_minor: self.amount_minor,
+            splits: self.splits.clone().filter(|all| !all.is_empty()),
+        };
+        match (part == Part::default(), &self.id) {
+            (true, _) => Ok(None),
+            (false, Some(_)) => Ok(Some(part)),
+            (false, None) => Err(Invalid(
+                "a reversal of an amount has no id; give one, so that a retry cannot reverse twice".into(),
+            )),
+        }
     }
 }
 

@@ -71,8 +71,9 @@ impl Books {
                     .fetch_all(&mut *db)
                     .await?,
             );
-            let transfers =
-                sqlx::query_as("SELECT id, source, target, amount_minor, status FROM remit.transfers");
+            let transfers = sqlx::query_as(
+                "SELECT id, source, target, amount_minor, status FROM remit.transfers WHERE reverses IS NULL",
+            );
             for (id, source, target, minor, status) in transfers.fetch_all(&mut *db).await? {
                 books.transfers.insert(String::clone(&id), (Terms { id, source, target, minor }, status));
             }
@@ -81,7 +82,7 @@ impl Books {
             );
             books.barred.extend(barred.fetch_all(&mut *db).await?);
             let legs = sqlx::query_as(
-                "SELECT reference, kind, account, amount_minor FROM remit.journal WHERE kind <> 'funding'",
+                "SELECT coalesce(reverses, reference), kind, account, amount_minor FROM remit.journal WHERE kind <> 'funding'",
             );
             for (id, kind, account, minor) in legs.fetch_all(db).await? {
                 books.legs.entry(id).or_default().push((kind, account, minor));

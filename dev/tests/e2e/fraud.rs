@@ -85,8 +85,10 @@ async fn no_route_reaches_the_credit_unchecked() {
     world.await_state("deny-orphan", "current_step", "check_fraud").await;
     world.workflow("terminate", "transfer-deny-orphan", "").await;
     let ledgers = world.open_ledgers(1, Policy::default());
-    let credited =
-        ledgers.credit(&"alpha".parse().unwrap(), &["deny-orphan".parse().unwrap()]).await.unwrap();
+    let credited = ledgers
+        .take(remit_domain::Step::Credit, &"alpha".parse().unwrap(), &["deny-orphan".parse().unwrap()], None)
+        .await
+        .unwrap();
     assert_eq!(credited[0].progress.step(), remit_domain::Step::CheckFraud);
 
     let _service = serve(&world).await;

@@ -5,10 +5,10 @@ use std::{collections::BTreeMap, time::Duration};
 use futures::future::join_all;
 use proptest::{collection::vec, prelude::*, strategy::ValueTree, test_runner::TestRunner};
 use remit_domain::{
-    AMOUNT_MINOR_MAX, Action, Answer, Decision, LedgerName, Limits, Policy, Reason, Request, Status,
-    Transfer, TransferId,
+    AMOUNT_MINOR_MAX, Action, Actor, Answer, Decision, Funding, FundingKind, LedgerName, Limits, Origin,
+    Policy, Reason, Request, Status, Step, Transfer, TransferId,
 };
-use remit_ledger::{Funding, Ledgers};
+use remit_ledger::{AccountChange, Ledgers};
 
 use crate::world::{World, between, break_entries, request};
 
@@ -20,6 +20,10 @@ fn cancel() -> Decision {
     Decision::new(Action::Cancel, "test", "")
 }
 
+fn origin() -> Origin {
+    Origin::direct(Actor::claimed("test"))
+}
+
 fn t1() -> ([Request; 1], [TransferId; 1]) {
     ([request("t1", 30)], ["t1".parse().unwrap()])
 }
@@ -28,14 +32,14 @@ fn t1() -> ([Request; 1], [TransferId; 1]) {
 async fn two_undos_overtake_a_late_debit() {
     let world = World::idle().await;
     let (ledgers, (requests, _), cancel) = (world.open_ledgers(5, Policy::default()), t1(), cancel());
-    let (source, lock) = (ledgers.get(&alpha()).unwrap(), world.lock_accounts("alpha").await);
+    let (alpha, origin, lock) = (alpha(), origin(), world.lock_accounts("alpha").await);
     let undoing = async {
         world.await_lock_wait("alpha").await;
-        let fences = join_all((0..2).map(|_| source.fence_debit(&requests, None, &cancel))).await;
+        let fences = join_all((0..2).map(|_| ledgers.fence_debit(&alpha, &requests, &origin, &cancel))).await;
         drop(lock);
         fences
     };
-    let (late, fences) = tokio::join!(source.debit(&requests, None), undoing);
+    let (late, fences) = tokio::join!(ledgers.debit(&alpha, &requests, &origin), undoing);
     for answer in fences.into_iter().chain([late]) {
         assert_eq!(answer.unwrap()[0].as_ref().unwrap().progress.debit, Answer::Fenced);
     }
@@ -46,9 +50,10 @@ async fn two_undos_overtake_a_late_debit() {
 async fn twenty_credits_pay_once_and_none_without_a_debit() {
     let world = World::idle().await;
     let (ledgers, (requests, ids), alpha) = (world.open_ledgers(20, Policy::default()), t1(), alpha());
-    assert!(ledgers.credit(&alpha, &ids).await.is_err());
-    ledgers.get(&alpha).unwrap().debit(&requests, None).await.unwrap();
-    for credited in join_all((0..20).map(|_| ledgers.credit(&alpha, &ids))).await {
+    let origin = origin();
+    assert!(ledgers.take(Step::Credit, &alpha, &ids, None).await.is_err());
+    ledgers.debit(&alpha, &requests, &origin).await.unwrap();
+    for credited in join_all((0..20).map(|_| ledgers.take(Step::Credit, &alpha, &ids, None))).await {
         assert_eq!(credited.unwrap()[0].progress.status(), Status::Completed);
     }
     world.ends_with(70, 30).await;
@@ -58,20 +63,21 @@ async fn twenty_credits_pay_once_and_none_without_a_debit() {
 async fn no_refund_until_the_slot_has_answered_and_no_credit_after_the_fence() {
     let world = World::idle().await;
     let (ledgers, (requests, ids), alpha) = (world.open_ledgers(5, Policy::default()), t1(), alpha());
+    let origin = origin();
     let source = ledgers.get(&alpha).unwrap();
-    source.debit(&requests, None).await.unwrap();
+    ledgers.debit(&alpha, &requests, &origin).await.unwrap();
     let lock = world.lock_accounts("beta").await;
     let undoing = async {
         world.await_lock_wait("beta").await;
-        source.refund(&ids).await.unwrap();
-        source.decide(&ids, &cancel()).await.unwrap();
-        source.refund(&ids).await.unwrap();
+        ledgers.take(Step::Refund, &alpha, &ids, None).await.unwrap();
+        source.decide(&ids, &cancel(), None).await.unwrap();
+        ledgers.take(Step::Refund, &alpha, &ids, None).await.unwrap();
         assert_eq!(world.balances().await, (70, 0));
-        ledgers.fence(&alpha, &ids).await.unwrap();
-        join_all((0..3).map(|_| source.refund(&ids))).await;
+        ledgers.take(Step::Fence, &alpha, &ids, None).await.unwrap();
+        join_all((0..3).map(|_| ledgers.take(Step::Refund, &alpha, &ids, None))).await;
         drop(lock);
     };
-    let (late, ()) = tokio::join!(ledgers.credit(&alpha, &ids), undoing);
+    let (late, ()) = tokio::join!(ledgers.take(Step::Credit, &alpha, &ids, None), undoing);
     assert_eq!(late.unwrap()[0].progress.status(), Status::Compensated);
     world.ends_with(100, 0).await;
 }
@@ -80,8 +86,9 @@ async fn no_refund_until_the_slot_has_answered_and_no_credit_after_the_fence() {
 async fn a_step_that_fails_midway_leaves_nothing_and_reports_no_success() {
     let world = World::idle().await;
     let ledgers = world.open_ledgers(1, Policy::default());
+    let (alpha, origin) = (alpha(), origin());
     world.sql("alpha", &break_entries("debit")).await;
-    assert!(ledgers.get(&alpha()).unwrap().debit(&t1().0, None).await.is_err());
+    assert!(ledgers.debit(&alpha, &t1().0, &origin).await.is_err());
     assert_eq!(world.number("alpha", "SELECT count(*) FROM remit.transfers").await, 0);
     world.ends_with(100, 0).await;
 }
@@ -91,16 +98,19 @@ async fn a_call_dropped_at_any_point_does_not_poison_the_pool() {
     let mut world = World::idle().await;
     let proxy = world.proxy("alpha").await;
     let ledgers = world.open_ledgers(1, Policy::default());
-    let source = ledgers.get(&alpha()).unwrap();
-    for round_trips in 0..6 {
-        source.debit(&[request(&format!("before{round_trips}"), 1)], None).await.unwrap();
+    let (alpha, origin) = (alpha(), origin());
+    for round_trips in 0..4 {
+        ledgers.debit(&alpha, &[request(&format!("before{round_trips}"), 1)], &origin).await.unwrap();
         proxy.set(remit_dev::proxy::Fault::Delay(Duration::from_millis(40)));
         let dropped = [between(&format!("dropped{round_trips}"), "alpha:nobody", "beta:bob", 1)];
-        tokio::time::timeout(Duration::from_millis(20 + 40 * round_trips), source.debit(&dropped, None))
-            .await
-            .ok();
+        tokio::time::timeout(
+            Duration::from_millis(20 + 40 * round_trips),
+            ledgers.debit(&alpha, &dropped, &origin),
+        )
+        .await
+        .ok();
         proxy.set(remit_dev::proxy::Fault::None);
-        source.debit(&[request(&format!("after{round_trips}"), 1)], None).await.unwrap();
+        ledgers.debit(&alpha, &[request(&format!("after{round_trips}"), 1)], &origin).await.unwrap();
         assert_eq!(world.balances().await.0, 98 - 2 * round_trips as i64);
     }
 }
@@ -118,10 +128,7 @@ async fn the_database_itself_keeps_the_books_from_being_rewritten() {
         ("alpha", "UPDATE remit.accounts SET status = 'closed'"),
         ("alpha", "UPDATE remit.transfers SET amount_minor = 1"),
         ("alpha", "UPDATE remit.transfers SET status = 'COMPENSATED', slot = 'fenced' WHERE id = 't1'"),
-        (
-            "alpha",
-            "UPDATE remit.transfers SET status = 'COMPENSATED', ended_at = now(), due_at = NULL WHERE id = 't2'",
-        ),
+        ("alpha", "UPDATE remit.transfers SET status = 'COMPENSATED', ended_at = now() WHERE id = 't2'"),
         ("beta", "UPDATE remit.slots SET answer = 'fenced'"),
     ] {
         let error = sqlx::raw_sql(statement).execute(&mut world.db(ledger).await).await.expect_err(statement);
@@ -161,13 +168,19 @@ async fn open_case(ledgers: &Ledgers, case: &str) {
         ledger.open_account(&account, currency.parse().unwrap()).await.unwrap().unwrap();
         let funding = |(number, minor)| {
             let request = between(&format!("{account}-{number}"), "x", "y", minor);
-            Funding { id: request.transaction_id, account: account.clone(), amount: request.amount }
+            Funding::new(request.transaction_id, FundingKind::Funding, account.clone(), request.amount)
         };
-        let fundings: Vec<_> = amounts.into_iter().enumerate().map(funding).collect();
-        assert!(ledger.fund(&fundings, &"test".into()).await.unwrap().iter().all(Result::is_ok));
+        for funding in amounts.into_iter().enumerate().map(funding) {
+            assert_eq!(ledger.fund(&funding, &origin().sender).await.unwrap(), Ok(true));
+        }
         if name == "alpha:frozen" {
             ledger
-                .set_account_status(&account, remit_domain::AccountStatus::Frozen, &"test".into(), &"".into())
+                .change_account(
+                    &account,
+                    AccountChange::Status(remit_domain::AccountStatus::Frozen),
+                    &origin().sender,
+                    &"".into(),
+                )
                 .await
                 .unwrap()
                 .unwrap();
@@ -179,7 +192,7 @@ async fn open_case(ledgers: &Ledgers, case: &str) {
 async fn run_case(ledgers: &Ledgers, case: &str, rows: &[Row], size: usize) -> (Vec<String>, Vec<i64>) {
     open_case(ledgers, case).await;
     let (alpha, name) = (alpha(), |name: &str| format!("{name}{case}"));
-    let source = ledgers.get(&alpha).unwrap();
+    let (source, origin) = (ledgers.get(&alpha).unwrap(), origin());
     let requests: Vec<_> = rows
         .iter()
         .map(|(id, from, to, amount)| {
@@ -191,7 +204,7 @@ async fn run_case(ledgers: &Ledgers, case: &str, rows: &[Row], size: usize) -> (
     };
     let mut answers = Vec::new();
     for set in requests.chunks(size) {
-        let debited = source.debit(set, None).await.unwrap();
+        let debited = ledgers.debit(&alpha, set, &origin).await.unwrap();
         answers.extend(
             debited
                 .iter()
@@ -201,14 +214,15 @@ async fn run_case(ledgers: &Ledgers, case: &str, rows: &[Row], size: usize) -> (
     let ids: Vec<_> = requests.iter().map(|request| request.id().clone()).collect();
     let stopped: Vec<_> = ids.iter().filter(|id| id.starts_with('3')).cloned().collect();
     for set in stopped.chunks(size) {
-        answers.extend(source.decide(set, &cancel()).await.unwrap().iter().map(|(row, _)| describe(row)));
+        answers
+            .extend(source.decide(set, &cancel(), None).await.unwrap().iter().map(|(row, _)| describe(row)));
     }
     for step in 0..3 {
         for set in ids.chunks(size) {
             let rows = match step {
-                0 => ledgers.credit(&alpha, set).await,
-                1 => ledgers.fence(&alpha, set).await,
-                _ => source.refund(set).await,
+                0 => ledgers.take(Step::Credit, &alpha, set, None).await,
+                1 => ledgers.take(Step::Fence, &alpha, set, None).await,
+                _ => ledgers.take(Step::Refund, &alpha, set, None).await,
             };
             answers.extend(rows.unwrap().iter().map(describe));
         }

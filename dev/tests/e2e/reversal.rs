@@ -3,7 +3,7 @@
 use futures::future::join_all;
 use serde_json::json;
 
-use crate::world::{MEND, SEND, World, break_entries, ending};
+use crate::world::{MEND, SEND, World, break_entries, ending, until};
 
 #[tokio::test]
 async fn a_reversal_succeeds_at_most_once() {
@@ -58,7 +58,9 @@ async fn a_reversal_killed_between_its_steps_is_finished_by_recovery() {
     world.expect(0, SEND).await;
     world.sql("alpha", &break_entries("refund")).await;
     world.expect(4, "reverse t1 --wait 1s").await;
-    world.await_state("t1", "current_step", "refund").await;
+    let taken_back = "SELECT count(*) FROM remit.transfers WHERE reverses = 't1' AND slot = 'applied'";
+    until("the take-back", async || world.number("alpha", taken_back).await == 1).await;
+    assert_eq!(world.json(0, "status t1").await["reversing_minor"], 3000);
     world.worker = None;
     world.workflow("terminate", "reverse-alpha:t1", "").await;
     world.sql("alpha", MEND).await;

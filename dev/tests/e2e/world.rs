@@ -215,7 +215,7 @@ impl<'a> World<'a> {
     pub async fn make_overdue(&self) {
         self.sql(
             "alpha",
-            "UPDATE remit.transfers SET due_at = due_at - interval '1 minute' WHERE due_at < now()",
+            "UPDATE remit.open_transfers SET due_at = now() WHERE due_at < now() + interval '1 minute'",
         )
         .await;
     }
@@ -234,7 +234,7 @@ impl<'a> World<'a> {
         let options = remit_ledger::Options {
             connections_max,
             policy: policy.into(),
-            notifies: Some(false),
+            has_webhook: false,
             observer: None,
         };
         Ledgers::new(&urls, &options).unwrap()

@@ -4,9 +4,12 @@
 //! even when no run has noticed the expiry yet. Nothing passes after a stop.
 
 use crate::{
-    Action, Answer, Decided, Decision, Gate, Reason, Refusal, ReviewPolicy, ReviewReason, Status, Step, Stop,
-    Time, Transfer, Verdict,
+    Action, Answer, Decided, Decision, Gate, Reason, Refusal, ReviewPolicy, Step, Stop, Time, Transfer,
+    Verdict,
 };
+
+/// Past this many decisions, those that change nothing are no longer stored.
+const REMARKS_MAX: usize = 200;
 
 impl Transfer {
     /// Applies a decision and stores who took it, when and why. Repeating one changes nothing and
@@ -21,20 +24,33 @@ impl Transfer {
         let is_repeat = decision.action.is_among(&before.controls.decisions);
         match &decision.action {
             Action::Expire => {}
-            Action::Retry => return self.retry(decision, now),
+            Action::Retry if self.check_again(now) => {}
+            Action::Retry | Action::Ignore { .. } if self.progress.ended_at.is_some() => {}
+            Action::Retry | Action::Ignore { .. } => self.remark(decision.clone(), now),
             Action::Stuck => self.review_if_stuck(&decision.why, policy, now),
             Action::Cancel => self.cancel(now)?,
-            _ if is_repeat => {}
-            Action::Capture => self.pass(Step::Hold, Refusal::NoHold, now)?,
-            Action::Approve => self.approve(now)?,
+            Action::Capture => self.capture(decision.part.as_ref(), is_repeat, now)?,
             Action::Fraud(verdict) => self.judge(*verdict, decision, policy, now)?,
+            _ if is_repeat => {}
+            Action::Approve if decision.seen.is_some_and(|seen| self.is_early(seen)) => {
+                let why = "it was sent before the fraud check's verdict could be seen; send it again";
+                self.ignore(decision, why, now);
+            }
+            Action::Approve => self.approve(decision, now)?,
             Action::Send { token } => self.start_sending(token, now)?,
             Action::Payout { answer, reference } => self.hear_bank(*answer, reference, now)?,
-            Action::Resolve { paid, reference } => self.resolve(*paid, reference, now)?,
-            Action::Reverse { .. } => self.reopen(now)?,
-            Action::Acknowledge => return self.acknowledge(decision, now),
+            Action::Resolve { paid, reference } => {
+                self.bar_sender(decision)?;
+                self.resolve(*paid, reference, now)?;
+            }
+            Action::Return { .. } => self.book_return(now)?,
+            Action::Acknowledge => self.acknowledge(decision, now)?,
+            // A reversal makes a row, so `Books::reverse` takes it.
+            Action::Reverse { .. } => return Err(Refusal::NotThatStep),
         }
-        if self.progress != before {
+        if self.progress != before
+            && self.progress.controls.decisions.len() == before.controls.decisions.len()
+        {
             self.record(decision.clone(), now);
         }
         Ok(())
@@ -79,7 +95,10 @@ impl Transfer {
     }
 
     fn cancel(&mut self, now: Time) -> Result<(), Refusal> {
-        if self.progress.status() == Status::Completed || self.progress.attempt > 0 {
+        if self.progress.attempt > 0 {
+            return Err(Refusal::IsReversal);
+        }
+        if self.progress.was_paid() {
             return Err(Refusal::TooLate);
         }
         if !self.is_stopped() {
@@ -88,21 +107,18 @@ impl Transfer {
         Ok(())
     }
 
-    fn approve(&mut self, now: Time) -> Result<(), Refusal> {
-        if self.progress.step() == Step::CheckFraud {
-            return Err(Refusal::NoReview);
-        }
-        self.pass(Step::Review, Refusal::NoReview, now)?;
-        self.progress.controls.review = None;
-        Ok(())
+    /// Shows that a signal did nothing, since its sender gets no answer.
+    pub fn ignore(&mut self, signal: &Decision, why: impl ToString, now: Time) {
+        let action = Action::Ignore { signal: signal.action.to_string().into() };
+        self.remark(Decision::by(&signal.actor(), action, why.to_string()), now);
     }
 
-    fn retry(&mut self, decision: &Decision, now: Time) -> Result<(), Refusal> {
-        let last = self.progress.controls.decisions.last();
-        if self.progress.ended_at.is_none() && last.is_none_or(|last| last.decision != *decision) {
-            self.record(decision.clone(), now);
+    /// Stores a decision that changes nothing else.
+    pub(super) fn remark(&mut self, decision: Decision, now: Time) {
+        let decisions = &self.progress.controls.decisions;
+        if decisions.len() < REMARKS_MAX && decisions.last().is_none_or(|last| last.decision != decision) {
+            self.record(decision, now);
         }
-        Ok(())
     }
 
     fn acknowledge(&mut self, decision: &Decision, now: Time) -> Result<(), Refusal> {
@@ -120,61 +136,19 @@ impl Transfer {
         Ok(())
     }
 
-    fn judge(
-        &mut self,
-        verdict: Verdict,
-        decision: &Decision,
-        policy: &ReviewPolicy,
-        now: Time,
-    ) -> Result<(), Refusal> {
-        let passed = self.pass(Step::CheckFraud, Refusal::NotThatStep, now);
-        // A denial that comes after the check was given up on still stops whatever waits at a gate.
-        if verdict != Verdict::Deny || self.is_stopped() || self.progress.controls.gates.is_empty() {
-            passed?;
-        }
-        match verdict {
-            Verdict::Allow => {}
-            Verdict::Review => self.flag(ReviewReason::FraudReview, &decision.why),
-            Verdict::Unavailable => self.flag(ReviewReason::FraudUnavailable, &decision.why),
-            Verdict::Deny => self.stop(Reason::FraudDenied, now),
-        }
-        self.review_if_flagged(policy, now);
-        Ok(())
-    }
-
-    fn reopen(&mut self, now: Time) -> Result<(), Refusal> {
-        let progress = &mut self.progress;
-        match progress.status() {
-            _ if progress.controls.payout.is_some() => return Err(Refusal::IsPayout),
-            Status::Completed => {
-                progress.attempt += 1;
-                (progress.slot, progress.stop, progress.ended_at) = (None, None, None);
-                progress.controls.ready_at = Some(now);
-            }
-            // A reversal is under way, or has succeeded.
-            _ if progress.attempt > 0 => {}
-            _ => return Err(Refusal::NotCompleted),
-        }
-        Ok(())
-    }
-
-    fn pass(&mut self, step: Step, if_absent: Refusal, now: Time) -> Result<(), Refusal> {
+    pub(super) fn may_pass(&self, step: Step, if_absent: Refusal) -> Result<(), Refusal> {
         if !self.progress.controls.gates.iter().any(|gate| gate.step() == step) {
             return Err(if_absent);
         }
-        if self.is_stopped() {
-            return Err(Refusal::TooLate);
-        }
-        self.remove_gate(step, now);
-        Ok(())
+        if self.is_stopped() { Err(Refusal::TooLate) } else { Ok(()) }
     }
 
-    fn remove_gate(&mut self, step: Step, now: Time) {
+    pub(super) fn remove_gate(&mut self, step: Step, now: Time) {
         self.progress.controls.gates.retain(|gate| gate.step() != step);
         self.progress.controls.ready_at = Some(now);
     }
 
-    fn stop(&mut self, reason: Reason, now: Time) {
+    pub(super) fn stop(&mut self, reason: Reason, now: Time) {
         self.progress.stop = Some(Stop { reason, at: now });
         if self.progress.sending().is_some() {
             return;
@@ -182,15 +156,15 @@ impl Transfer {
         self.progress.controls.review = None;
         // No send can start after this commit, so for an unsent payout the stop is the fence.
         if self.progress.controls.payout.is_some() {
-            self.see_slot(0, Answer::Fenced, None, now);
+            self.see_slot(Answer::Fenced, None, now);
         }
     }
 
-    fn is_stopped(&self) -> bool {
+    pub(super) fn is_stopped(&self) -> bool {
         self.progress.stop.is_some() || self.progress.ended_at.is_some()
     }
 
     pub(super) fn record(&mut self, decision: Decision, at: Time) {
-        self.progress.controls.decisions.push(Decided { at, decision });
+        self.progress.controls.decisions.push(Decided { at, decision: Decision { seen: None, ..decision } });
     }
 }

@@ -1,16 +1,33 @@
-//! Every way in which a transfer's row is made or changed. The ledger applies these under the
-//! row's lock, by the database's clock.
+//! Every way in which a transfer's row is made or changed. [`Books`](crate::Books) applies these by the
+//! ledger's clock, and posts the money that each change calls for.
 
+mod capture;
 mod debit;
 mod decide;
+mod fraud;
 mod payout;
+mod reversal;
 mod review;
 
 use std::time::Duration;
 
-use crate::{Answer, BatchId, Progress, Reason, Request, Step, Stop, Time};
+pub use debit::Origin;
+pub(crate) use debit::Rejection;
 
-/// A transfer's row in its source ledger.
+use crate::{AccountId, Answer, BatchId, Progress, Reason, Request, Shares, Step, Stop, Time};
+
+/// How long a row may rest at a step before it is run again. One that came through Temporal has a
+/// workflow or a client that is retrying, so it is left for longer.
+const REST_DIRECT: Duration = Duration::from_secs(10);
+const REST_IN_TEMPORAL: Duration = Duration::from_secs(60);
+/// A workflow that waits at the gate gets this long to act on its own timer.
+const TIMER_LEAD: Duration = Duration::from_secs(1);
+const DAY: Duration = Duration::from_secs(24 * 3600);
+
+/// What a row at a hold, a delay or a review awaits.
+pub const AWAITS_CLOCK: &str = "clock";
+
+/// A transfer's row in its source ledger. A reversal has a row of the same kind.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Transfer {
     pub request: Request,
@@ -19,11 +36,31 @@ pub struct Transfer {
 }
 
 impl Transfer {
-    /// Notes what the slot of `attempt` holds, and ends the row if the target keeps the money.
-    /// News of an earlier attempt is ignored.
-    pub fn see_slot(&mut self, attempt: i32, answer: Answer, rejection: Option<Reason>, now: Time) {
+    /// What its payees get: as it was asked, or as it was captured.
+    pub fn shares(&self) -> Shares {
+        self.progress.controls.kept.as_ref().map_or_else(|| self.request.shares(), |kept| kept.shares.clone())
+    }
+
+    /// The part of its shares that goes through the slot.
+    pub fn slot_shares(&self) -> Shares {
+        let mut shares = self.shares();
+        let target_minor = shares.target_minor();
+        shares.splits.retain(|split| self.request.is_in_slot(&split.account_id));
+        shares.amount_minor =
+            target_minor + shares.splits.iter().map(|split| split.amount_minor).sum::<i64>();
+        shares
+    }
+
+    /// What its source account has in flight because of it.
+    pub fn in_flight_minor(&self) -> i64 {
+        let is_taken = self.progress.attempt == 0 || self.progress.slot == Some(Answer::Applied);
+        if self.progress.ended_at.is_none() && is_taken { self.shares().amount_minor } else { 0 }
+    }
+
+    /// Notes what its slot holds. A transfer whose payees have the money ends here.
+    pub fn see_slot(&mut self, answer: Answer, rejection: Option<Reason>, now: Time) {
         let progress = &mut self.progress;
-        if progress.attempt != attempt || progress.slot.is_some() || progress.ended_at.is_some() {
+        if progress.slot.is_some() || progress.ended_at.is_some() {
             return;
         }
         progress.slot = Some(answer);
@@ -31,33 +68,58 @@ impl Transfer {
         if let Some(reason) = rejection {
             progress.stop.get_or_insert(Stop { reason, at: now });
         }
-        if !progress.is_owed_a_refund() {
+        if answer == Answer::Applied && progress.attempt == 0 {
             self.end(now);
-        } else if attempt > 0 {
-            progress.stop = Some(Stop { reason: Reason::Reversed, at: now });
         }
     }
 
-    /// Ends the row as compensated if it is owed a refund. The caller posts the money exactly when
-    /// this returns true.
-    #[must_use]
-    pub fn refund(&mut self, now: Time) -> bool {
-        let is_owed = self.progress.step() == Step::Refund;
-        if is_owed {
+    /// Ends a row whose slot has answered, which gives its money to whoever that answer leaves it to.
+    pub fn refund(&mut self, now: Time) {
+        if self.progress.step() == Step::Refund {
             self.end(now);
         }
-        is_owed
     }
 
-    /// When a run should next have moved this row. Recovery runs it again if none has.
+    /// When the workers run it again, if nothing has moved it by then.
     pub fn due_at(&self, now: Time) -> Option<Time> {
+        let (rest, lead) = if self.progress.is_direct {
+            (REST_DIRECT, Duration::ZERO)
+        } else {
+            (REST_IN_TEMPORAL, TIMER_LEAD)
+        };
         match self.progress.step() {
             Step::Done => None,
-            Step::Review | Step::Hold | Step::Delay => {
-                let tomorrow = now + Duration::from_secs(24 * 3600);
-                Some(self.progress.expires_at(&self.request).unwrap_or(tomorrow))
-            }
-            _ => Some(now),
+            Step::Review | Step::Hold | Step::Delay => Some(
+                self.progress.expires_at(&self.request).map_or(now + DAY, |expires_at| expires_at + lead),
+            ),
+            _ => Some(now + rest),
+        }
+    }
+
+    /// What an open row waits for. Rows that await one thing are run again together, so a service that
+    /// is slow holds up no other rows.
+    pub fn awaits(&self) -> String {
+        match self.progress.step() {
+            Step::Review | Step::Hold | Step::Delay => AWAITS_CLOCK.into(),
+            Step::CheckFraud => "fraud".into(),
+            _ => format!("target:{}", self.request.target_account_id.ledger()),
+        }
+    }
+
+    /// Since when it has had no gate to wait at.
+    pub fn moving_since(&self) -> Option<Time> {
+        let Progress { controls, stop, created_at, .. } = &self.progress;
+        if controls.gates.is_empty() {
+            Some(controls.ready_at.unwrap_or(*created_at))
+        } else {
+            stop.map(|stop| stop.at)
+        }
+    }
+
+    /// Notes which account the stop is about, where that could be one of several.
+    pub(crate) fn blame(&mut self, account: AccountId) {
+        if !self.request.splits.is_empty() {
+            self.progress.controls.refused_by = Some(account);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Answer, Note, Payout, Reason, Refusal, Sending, Step, Time, Transfer};
+use crate::{Answer, Note, Payout, Reason, Refusal, Sending, Step, Stop, Time, Transfer};
 
 impl Transfer {
     pub(super) fn start_sending(&mut self, token: &str, now: Time) -> Result<(), Refusal> {
@@ -36,7 +36,7 @@ impl Transfer {
         }
         payout.reference = Some(reference.clone()).filter(|reference| !reference.is_empty());
         let rejection = (answer != Answer::Applied).then_some(Reason::PayoutRejected);
-        self.see_slot(0, answer, rejection, now);
+        self.see_slot(answer, rejection, now);
         Ok(())
     }
 
@@ -47,6 +47,18 @@ impl Transfer {
             return Err(Refusal::StillSending(until));
         }
         self.learn_payout(if paid { Answer::Applied } else { Answer::Rejected }, reference, now)
+    }
+
+    /// The bank has sent the money back. That happens once, whatever reference comes with a repeat.
+    pub(super) fn book_return(&mut self, now: Time) -> Result<(), Refusal> {
+        let progress = &mut self.progress;
+        if progress.controls.payout.is_none() || !progress.was_paid() {
+            return Err(Refusal::NotPaidOut);
+        }
+        if progress.undoing().is_none() {
+            progress.stop = Some(Stop { reason: Reason::PayoutReturned, at: now });
+        }
+        Ok(())
     }
 
     fn sent_payout(&mut self) -> Result<&mut Payout, Refusal> {

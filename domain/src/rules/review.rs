@@ -1,32 +1,63 @@
-//! When a transfer calls for a person.
+//! When a transfer calls for a person, and whose approval counts.
 
-use crate::{Gate, Note, Review, ReviewPolicy, ReviewReason, Step, Time, Transfer};
+use crate::{
+    Action, Decision, Gate, LaterFields, Note, Refusal, Review, ReviewPolicy, ReviewReason, Seen, Step, Time,
+    Transfer,
+};
 
 impl Review {
     pub fn new(reason: ReviewReason, detail: Note, policy: &ReviewPolicy, now: Time) -> Self {
         let owner = policy.owner.clone();
-        Self { reason, detail, owner, since: now, deadline: now + policy.within, overdue: false }
+        let deadline = now + policy.within;
+        Self { reason, detail, owner, since: now, deadline, overdue: false, later: LaterFields::new() }
     }
 }
 
 impl Transfer {
-    /// Adds the review gate. If a limit has already added it, one person sees both reasons.
-    pub(super) fn flag(&mut self, reason: ReviewReason, why: &Note) {
-        let gates = &mut self.progress.controls.gates;
-        match gates.first_mut() {
-            Some(Gate::Review { reason: first, detail }) => {
-                *detail = format!("{first}, {detail}; {why}").into();
-                *first = reason;
-            }
-            _ => gates.insert(0, Gate::Review { reason, detail: why.clone() }),
+    /// One person sees every reason for which it is flagged, and passes them all at once.
+    pub(super) fn review_if_flagged(&mut self, policy: &ReviewPolicy, now: Time) {
+        let controls = &self.progress.controls;
+        let mut flags = controls.gates.iter().filter_map(|gate| match gate {
+            Gate::Review { reason, detail } => Some((*reason, detail)),
+            _ => None,
+        });
+        if self.progress.step() == Step::Review
+            && let Some((reason, detail)) = flags.next()
+        {
+            let others: String = flags.map(|(reason, detail)| format!("{reason}, {detail}; ")).collect();
+            let review = Review::new(reason, format!("{others}{detail}").into(), policy, now);
+            self.progress.controls.review = Some(review.into());
         }
     }
 
-    pub(super) fn review_if_flagged(&mut self, policy: &ReviewPolicy, now: Time) {
-        if self.progress.step() == Step::Review
-            && let Some(Gate::Review { reason, detail }) = self.progress.controls.gates.first()
-        {
-            self.progress.controls.review = Some(Review::new(*reason, detail.clone(), policy, now).into());
+    pub(super) fn approve(&mut self, decision: &Decision, now: Time) -> Result<(), Refusal> {
+        if self.progress.step() == Step::CheckFraud {
+            return Err(Refusal::NoReview);
+        }
+        self.may_pass(Step::Review, Refusal::NoReview)?;
+        self.bar_sender(decision)?;
+        self.remove_gate(Step::Review, now);
+        (self.progress.controls.review, self.progress.controls.unanswered_check) = (None, None);
+        Ok(())
+    }
+
+    /// Whether a signal's sender cannot have seen the fraud check's verdict.
+    pub(super) fn is_early(&self, seen: Seen) -> bool {
+        let controls = &self.progress.controls;
+        let was_checked = || controls.decisions.iter().any(|d| matches!(d.decision.action, Action::Fraud(_)));
+        match self.progress.step() {
+            Step::CheckFraud => true,
+            Step::Review => {
+                was_checked() && controls.review.as_ref().map(|r| Seen::Review(r.since)) != Some(seen)
+            }
+            _ => false,
+        }
+    }
+
+    pub(super) fn bar_sender(&self, decision: &Decision) -> Result<(), Refusal> {
+        match &self.progress.sender {
+            Some(sender) if decision.actor().is_barred_by(sender) => Err(Refusal::OwnTransfer),
+            _ => Ok(()),
         }
     }
 
@@ -34,7 +65,9 @@ impl Transfer {
         let progress = &mut self.progress;
         let (reason, since) = match (progress.step(), progress.sending(), progress.stop) {
             (Step::FencePayout, Some(sending), _) => (ReviewReason::PayoutUnknown, sending.since),
-            (Step::Fence | Step::Refund, _, Some(stop)) => (ReviewReason::CompensationStuck, stop.at),
+            (Step::Fence | Step::Refund, _, stop) => {
+                (ReviewReason::CompensationStuck, stop.map_or(progress.created_at, |stop| stop.at))
+            }
             _ => return,
         };
         if progress.controls.review.is_none() && since + self.request.patience() <= now {

@@ -6,63 +6,44 @@
 //! slot read *before* the row must be known to it, and each slot that the row reports must be
 //! among those read *after* it.
 
-use std::{collections::BTreeMap, pin::pin};
+use std::{
+    collections::{BTreeMap, HashMap},
+    pin::pin,
+};
 
 use futures::{StreamExt, TryStreamExt};
-use remit_domain::{Action, Answer, Currency, Time, Transfer, TransferId};
-use sqlx::PgConnection;
+use remit_domain::{Action, Answer, Currency, Slot, Transfer, TransferId};
 
-use super::{Audit, BreakKind, Summary};
-use crate::{
-    Cause, Error, Ledger, column,
-    error::stored,
-    rows,
-    slots::{self, Slot},
-};
+use super::{Audit, BreakKind};
+use crate::{Error, Ledger, column, error::stored, slots};
 
 const SUSPECTS_MAX: usize = 1000;
 
-/// One side's view of a transfer's current attempt, in a snapshot.
+/// One side's view of a slot, in a snapshot.
 struct Leg {
     id: String,
-    /// The account, amount, currency, attempt and answer. Equal on both sides of a settled transfer.
+    attempt: i32,
+    /// The accounts, amounts, currency and answer. Equal on both sides of a settled transfer.
     terms: String,
-    currency: String,
-    /// What it moved through the clearing account in the period.
-    cleared_minor: i64,
-    open_minor: i64,
 }
 
-struct Suspect {
-    id: TransferId,
-    currency: Currency,
-    /// Sent and not received, in the snapshots.
-    gap_minor: i128,
-}
+/// A slot's id and attempt.
+type Key = (TransferId, i32);
 
-pub(super) async fn check(source: &Ledger, target: &Ledger, audit: Audit<'_>) -> Result<Summary, Error> {
+pub(super) async fn check(source: &Ledger, target: &Ledger, audit: Audit<'_>) -> Result<(), Error> {
     let mut incoming = target.snapshot().await.map_err(|cause| target.error(cause))?;
     let mut outgoing = source.snapshot().await.map_err(|cause| source.error(cause))?;
-    let (sent, received) = tokio::join!(
-        cleared(&mut outgoing, &target.name, ["debit", "refund"], audit.since),
-        cleared(&mut incoming, &source.name, ["credit", "take_back"], audit.since),
-    );
-    // What the two clearing accounts differ by, less each sound transfer that accounts for it.
-    let mut unexplained = BTreeMap::<Currency, i128>::new();
-    let sent = sent.map_err(|cause| source.error(cause))?;
-    for (currency, minor) in sent.into_iter().chain(received.map_err(|cause| target.error(cause))?) {
-        *unexplained.entry(currency).or_default() -= minor;
-    }
-
     let mut rows = sqlx::query_as!(
         Leg,
-        r#"SELECT id, currency, concat_ws(' ', target, amount_minor, currency, attempt, slot) AS "terms!",
-            amount_minor * ((created_at >= $2)::int - (status = 'COMPENSATED' AND ended_at >= $2)::int) AS "cleared_minor!",
-            amount_minor * (ended_at IS NULL AND (attempt = 0 OR slot IS NOT DISTINCT FROM 'applied'))::int AS "open_minor!"
+        r#"SELECT coalesce(reverses, id) AS "id!", attempt, concat_ws(' ', target, coalesce(slot_minor, amount_minor),
+            currency, slot, CASE WHEN split_accounts IS NOT NULL THEN (
+                SELECT string_agg(account || ' ' || minor, ' ' ORDER BY account)
+                FROM unnest(split_accounts, coalesce(kept_split_minors, split_minors)) AS split (account, minor)
+                WHERE minor > 0 AND starts_with(account, $1 || ':')) END) AS "terms!"
         FROM remit.transfers
-        WHERE target > $1 || ':' AND target < $1 || ';' AND debit = 'applied' AND (controls ? 'payout') IS NOT TRUE
-            AND (created_at >= $2 OR due_at IS NOT NULL OR status = 'COMPENSATED' AND ended_at >= $2)
-        ORDER BY id"#,
+        WHERE target > $1 || ':' AND target < $1 || ';' AND debit = 'applied' AND NOT is_payout
+            AND slot_minor IS DISTINCT FROM 0 AND (ended_at IS NULL OR ended_at >= $2)
+        ORDER BY 1, 2"#,
         &*target.name,
         audit.since,
     )
@@ -70,9 +51,10 @@ pub(super) async fn check(source: &Ledger, target: &Ledger, audit: Audit<'_>) ->
     .map_err(|error| source.error(error));
     let slots = sqlx::query_as!(
         Leg,
-        r#"SELECT id, currency, concat_ws(' ', account, amount_minor, currency, attempt, answer) AS "terms!",
-            amount_minor * (answer = 'applied')::int * CASE attempt WHEN 0 THEN 1 ELSE -1 END AS "cleared_minor!",
-            0::bigint AS "open_minor!"
+        r#"SELECT id, attempt, concat_ws(' ', account, amount_minor, currency, answer,
+            CASE WHEN split_accounts IS NOT NULL THEN (
+                SELECT string_agg(account || ' ' || minor, ' ' ORDER BY account)
+                FROM unnest(split_accounts, split_minors) AS split (account, minor)) END) AS "terms!"
         FROM remit.slots WHERE source_ledger = $1 AND created_at >= $2 ORDER BY id, attempt"#,
         &*source.name,
         audit.since,
@@ -81,132 +63,117 @@ pub(super) async fn check(source: &Ledger, target: &Ledger, audit: Audit<'_>) ->
     .map_err(|error| target.error(error));
     let mut slots = pin!(slots.fuse());
 
-    let (mut summary, mut suspects) = (Summary::default(), Vec::new());
+    // What the two clearing accounts differ by. Each ledger's journal is proved to fit its own side.
+    let (mut gaps, mut suspects) = (BTreeMap::<Currency, i128>::new(), Vec::new());
     let (mut next_row, mut next_slot) = (rows.try_next().await?, slots.try_next().await?);
-    while let Some(first) = [&next_row, &next_slot].into_iter().flatten().min_by_key(|leg| &leg.id) {
-        let (id, currency) =
-            (first.id.clone(), stored(&first.currency).map_err(|cause| source.error(cause))?);
-        let row = next_row.take_if(|row| row.id == id);
-        let (mut gap_minor, mut agrees, mut slot_count) = (0, false, 0);
-        while let Some(slot) = next_slot.take_if(|slot| slot.id == id) {
-            gap_minor -= i128::from(slot.cleared_minor);
-            agrees = row.as_ref().is_some_and(|row| row.terms == slot.terms);
-            slot_count += 1;
-            next_slot = slots.try_next().await?;
-        }
-        if let Some(row) = row {
-            gap_minor += i128::from(row.cleared_minor);
-            summary.transfers += 1;
-            *summary.in_flight_minor.entry(currency).or_default() += i128::from(row.open_minor);
+    while let Some((id, attempt)) =
+        [&next_row, &next_slot].into_iter().flatten().map(|leg| (&leg.id, leg.attempt)).min()
+    {
+        let id = id.clone();
+        let is_it = |leg: &mut Leg| leg.id == id && leg.attempt == attempt;
+        let (row, slot) = (next_row.take_if(is_it), next_slot.take_if(is_it));
+        if row.is_some() {
             next_row = rows.try_next().await?;
         }
-        if !(agrees && slot_count == 1 && gap_minor == 0) {
-            suspects.push(Suspect {
-                id: id.try_into().map_err(|invalid| source.error(invalid))?,
-                currency,
-                gap_minor,
-            });
+        if slot.is_some() {
+            next_slot = slots.try_next().await?;
+        }
+        if row.map(|row| row.terms) != slot.map(|slot| slot.terms) {
+            suspects.push((stored(&id).map_err(|cause| source.error(cause))?, attempt));
         }
         if suspects.len() == SUSPECTS_MAX || (next_row.is_none() && next_slot.is_none()) {
-            for sound in examine(std::mem::take(&mut suspects), source, target, audit).await? {
-                *unexplained.entry(sound.currency).or_default() -= sound.gap_minor;
-            }
+            examine(&std::mem::take(&mut suspects), source, target, audit, &mut gaps).await?;
         }
     }
-    for (currency, minor) in unexplained.into_iter().filter(|(_, minor)| *minor != 0) {
+    for (currency, minor) in gaps.into_iter().filter(|(_, minor)| *minor != 0) {
         let amount = currency.format_minor(minor);
         let detail =
             format!("it has sent {amount} {currency} more than {} has received or is in flight", target.name);
         audit.found(BreakKind::ClearingDiffers, source, &target.name, detail);
     }
-    Ok(summary)
+    Ok(())
 }
 
-/// What these kinds of entry added to the accounts, through one clearing account.
-async fn cleared(
-    db: &mut PgConnection,
-    counterparty: &str,
-    kinds: [&str; 2],
-    since: Time,
-) -> Result<Vec<(Currency, i128)>, Cause> {
-    let sums = sqlx::query!(
-        r#"SELECT currency, sum(amount_minor)::text AS "minor!" FROM remit.journal
-        WHERE counterparty = $1 AND kind IN ($2, $3) AND posted_at >= $4 GROUP BY currency"#,
-        counterparty,
-        kinds[0],
-        kinds[1],
-        since,
-    );
-    sums.fetch_all(db).await?.iter().map(|row| Ok((stored(&row.currency)?, stored(&row.minor)?))).collect()
-}
-
-/// Reports the suspects that are broken, and returns the rest.
+/// Reports the suspects that are broken, and adds what they leave in the clearing accounts to `gaps`.
 async fn examine(
-    suspects: Vec<Suspect>,
+    suspects: &[Key],
     source: &Ledger,
     target: &Ledger,
     audit: Audit<'_>,
-) -> Result<Vec<Suspect>, Error> {
-    let ids = || column(&suspects, |suspect| &*suspect.id);
-    let before = target.transact(async |tx| slots::read(tx, &source.name, ids()).await).await?;
-    let rows = source.transact(async |tx| rows::read(tx, ids()).await).await?;
-    let after = target.transact(async |tx| slots::read(tx, &source.name, ids()).await).await?;
-    let of = |slots: &'_ [Slot], id: &TransferId| {
-        slots.partition_point(|slot| slot.id < *id)..slots.partition_point(|slot| slot.id <= *id)
-    };
-    let is_sound = |Suspect { id, .. }: &Suspect| {
-        let Some((kind, detail)) =
-            find_break(rows.get(id), &before[of(&before, id)], &after[of(&after, id)], target)
+    gaps: &mut BTreeMap<Currency, i128>,
+) -> Result<(), Error> {
+    let ids = column(suspects, |(id, _)| id);
+    let read_slots = || target.on_connection(async |db, _| slots::read(db, &source.name, &ids).await);
+    let before = read_slots().await?;
+    let rows = source.find(&ids).await?.into_iter().flatten().chain(source.reversals(&ids).await?);
+    let rows: HashMap<Key, Transfer> = rows.map(|row| (row.slot_key(), row)).collect();
+    let after = read_slots().await?;
+    for key @ (id, attempt) in suspects {
+        let row = rows.get(key).filter(|row| row.progress.debit == Answer::Applied);
+        let original = rows.get(&(id.clone(), 0));
+        let Some((kind, detail)) = find_break(row, original, before.get(key), after.get(key), &target.name)
         else {
-            return true;
+            continue;
         };
         audit.found(kind, source, id, detail);
-        false
-    };
-    Ok(suspects.into_iter().filter(is_sound).collect())
+        let sign = if *attempt == 0 { 1 } else { -1 };
+        if let Some(row) = row.filter(|row| row.progress.slot == Some(Answer::Applied)) {
+            *gaps.entry(row.request.amount.currency()).or_default() +=
+                sign * i128::from(row.slot_shares().amount_minor);
+        }
+        if let Some(slot) = after.get(key).filter(|slot| slot.answer == Answer::Applied) {
+            *gaps.entry(slot.currency).or_default() -= sign * i128::from(slot.shares.amount_minor);
+        }
+    }
+    Ok(())
 }
 
 fn find_break(
     row: Option<&Transfer>,
-    before: &[Slot],
-    after: &[Slot],
-    target: &Ledger,
+    original: Option<&Transfer>,
+    before: Option<&Slot>,
+    after: Option<&Slot>,
+    target: &str,
 ) -> Option<(BreakKind, String)> {
-    let target = &target.name;
+    const RESTORED: &str = "was this ledger restored from an older backup?";
     let describe = |slot: &Slot| {
         let step = if slot.attempt == 0 { "credit" } else { "take-back" };
-        format!("{target} holds its {step} of {} for {} as {}", slot.amount, slot.account, slot.answer)
+        let amount = format!("{} {}", slot.shares.describe(slot.currency), slot.currency);
+        format!("{target} holds its {step} of {amount} for {} as {}", slot.target, slot.answer)
     };
-    let Some(Transfer { request, progress, .. }) = row.filter(|row| row.progress.debit == Answer::Applied)
-    else {
-        let detail = format!(
-            "{}, but it has no debit; was this ledger restored from an older backup?",
-            describe(before.first()?)
-        );
-        return Some((BreakKind::CreditWithoutDebit, detail));
+    let controls = original.map(|original| &original.progress.controls);
+    let Some(row @ Transfer { request, progress, .. }) = row else {
+        let slot = before?;
+        // Release 0.1 kept only the last of the reversals that failed.
+        let is_counted =
+            controls.and_then(|it| it.reversals.as_ref()).is_some_and(|all| slot.attempt <= all.count);
+        return match original.filter(|_| slot.attempt > 0) {
+            Some(_) if is_counted && slot.answer != Answer::Applied => None,
+            Some(_) => Some((
+                BreakKind::LegsDiffer,
+                format!("{}, which it does not know of; {RESTORED}", describe(slot)),
+            )),
+            None => Some((
+                BreakKind::CreditWithoutDebit,
+                format!("{}, but it has no debit; {RESTORED}", describe(slot)),
+            )),
+        };
     };
-    if let Some(slot) = before.iter().find(|slot| slot.attempt > progress.attempt) {
-        let detail = format!(
-            "{}, which its row does not know of; was this ledger restored from an older backup?",
-            describe(slot)
-        );
-        return Some((BreakKind::LegsDiffer, detail));
-    }
-    if let Some(slot) =
-        after.iter().find(|slot| slot.account != request.target_account_id || slot.amount != request.amount)
-    {
-        return Some((BreakKind::LegsDiffer, format!("{}, but its row is {request}", describe(slot))));
-    }
-    // A reversal follows only an applied credit, and only take-backs that were not applied.
-    let earlier = (0..progress.attempt).map(|attempt| (attempt, attempt == 0));
-    let current = progress.slot.map(|answer| (progress.attempt, answer == Answer::Applied));
-    earlier.chain(current).find_map(|(attempt, was_applied)| match after.iter().find(|slot| slot.attempt == attempt) {
-        Some(slot) if (slot.answer == Answer::Applied) == was_applied => None,
-        Some(slot) => Some((BreakKind::LegsDiffer, format!("{}, but its row is {}", describe(slot), progress.status()))),
-        None if Action::Acknowledge.is_among(&progress.controls.decisions) => None,
-        None => {
-            let detail = format!("{request} is {} but {target} has no record of it; was {target} restored from an older backup?", progress.status());
+    match (after, progress.slot) {
+        // A hold may have been captured for less since its row was read.
+        (Some(slot), _) if !slot.is_for(row) && (before.is_some() || progress.slot.is_some()) => {
+            Some((BreakKind::LegsDiffer, format!("{}, but its row is {request}", describe(slot))))
+        }
+        (Some(slot), Some(seen)) if (slot.answer == Answer::Applied) != (seen == Answer::Applied) => {
+            Some((BreakKind::LegsDiffer, format!("{}, but its row is {}", describe(slot), progress.status())))
+        }
+        (None, Some(_)) if !controls.is_some_and(|it| Action::Acknowledge.is_among(&it.decisions)) => {
+            let status = progress.status();
+            let detail = format!(
+                "{request} is {status} but {target} has no record of it; was {target} restored from an older backup?"
+            );
             Some((BreakKind::CreditMissing, detail))
         }
-    })
+        _ => None,
+    }
 }

@@ -73,9 +73,9 @@ impl Ledgers {
     ) -> Result<Summary, Error> {
         let audit = Audit { since: since.unwrap_or(Time::UNIX_EPOCH), report };
         let parts = try_join_all(self.iter().map(|source| async move {
-            let mut summary = within::check(source, audit).await.map_err(|cause| source.error(cause))?;
+            let summary = within::check(source, audit).await.map_err(|cause| source.error(cause))?;
             for target in self.iter() {
-                summary.add(between::check(source, target, audit).await?);
+                between::check(source, target, audit).await?;
             }
             Ok::<_, Error>(summary)
         }));

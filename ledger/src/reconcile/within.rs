@@ -13,8 +13,8 @@ pub(super) async fn check(ledger: &Ledger, audit: Audit<'_>) -> Result<Summary, 
     let db = &mut ledger.snapshot().await?;
     let accounts = balances(db, ledger, audit).await?;
     legs(db, ledger, audit).await?;
-    let summary = payouts(db, ledger, audit).await?;
-    Ok(Summary { accounts, ..summary })
+    payouts(db, ledger, audit).await?;
+    Ok(Summary { accounts, ..count(db, audit).await? })
 }
 
 /// Each balance equals its journal, and with the derived accounts each currency sums to zero.
@@ -68,17 +68,38 @@ async fn balances(db: &mut PgConnection, ledger: &Ledger, audit: Audit<'_>) -> R
 /// its counterparties can be checked.
 async fn legs(db: &mut PgConnection, ledger: &Ledger, audit: Audit<'_>) -> Result<(), Cause> {
     let mut rows = sqlx::query!(
-        r#"WITH legs AS NOT MATERIALIZED (
-            SELECT reference, kind, account, currency, coalesce(counterparty, '') AS counterparty, amount_minor AS minor
-            FROM remit.journal WHERE posted_at >= $1
-            UNION ALL SELECT id, 'debit', source, currency, split_part(target, ':', 1), amount_minor
-            FROM remit.transfers WHERE debit = 'applied' AND created_at >= $1
-            UNION ALL SELECT id, 'refund', source, currency, split_part(target, ':', 1), -amount_minor
-            FROM remit.transfers WHERE status = 'COMPENSATED' AND ended_at >= $1
+        r#"WITH debited AS NOT MATERIALIZED (
+            SELECT coalesce(reverses, id) AS id, reverses IS NOT NULL AS is_reversal, source, currency,
+                split_part(target, ':', 1) AS counterparty, amount_minor, kept_minor, slot_minor, split_accounts,
+                coalesce(kept_split_minors, split_minors) AS split_minors, slot = 'applied' AS is_paid, stop,
+                created_at, kept_at, ended_at, stopped_at
+            FROM remit.transfers WHERE debit = 'applied'
+        ), legs AS NOT MATERIALIZED (
+            SELECT coalesce(reverses, reference) AS reference, kind, account, currency,
+                coalesce(counterparty, '') AS counterparty, amount_minor AS minor
+            FROM remit.journal WHERE posted_at >= $1 AND coalesce(clock_at, posted_at) >= $1
+            UNION ALL SELECT id, 'debit', source, currency, counterparty, amount_minor
+            FROM debited WHERE NOT is_reversal AND created_at >= $1
+            UNION ALL SELECT id, kind, account, currency, counterparty, -minor FROM debited, LATERAL (
+                VALUES (kept_at, 'release', source, amount_minor - kept_minor),
+                    (CASE WHEN is_paid = is_reversal THEN ended_at END, 'refund', source, coalesce(kept_minor, amount_minor)),
+                    (CASE stop WHEN 'payout_returned' THEN stopped_at END, 'return', source, coalesce(slot_minor, amount_minor))
+                UNION ALL SELECT at, kind, account, sign * minor
+                FROM unnest(split_accounts, split_minors) AS split (account, minor), (VALUES
+                    (CASE WHEN is_paid <> is_reversal THEN ended_at END, 'split', 1),
+                    (CASE WHEN is_reversal THEN created_at END, 'split_take_back', -1)) AS side (at, kind, sign)
+                WHERE minor > 0 AND NOT starts_with(account, counterparty || ':')
+            ) AS leg (at, kind, account, minor)
+            WHERE (is_reversal OR stop IS NOT NULL OR slot_minor IS NOT NULL) AND at >= $1
             UNION ALL SELECT id, CASE attempt WHEN 0 THEN 'credit' ELSE 'take_back' END, account, currency,
                 source_ledger, CASE attempt WHEN 0 THEN -amount_minor ELSE amount_minor END
-            FROM remit.slots WHERE answer = 'applied' AND created_at >= $1
-            UNION ALL SELECT id, 'funding', account, currency, '', -amount_minor
+            FROM remit.slots WHERE answer = 'applied' AND created_at >= $1 AND split_accounts IS NULL
+            UNION ALL SELECT id, CASE attempt WHEN 0 THEN 'credit' ELSE 'take_back' END, payee, currency,
+                source_ledger, CASE attempt WHEN 0 THEN -minor ELSE minor END
+            FROM remit.slots, unnest(account || split_accounts,
+                (amount_minor - (SELECT sum(minor) FROM unnest(split_minors) minor))::bigint || split_minors) AS payee (payee, minor)
+            WHERE answer = 'applied' AND created_at >= $1 AND split_accounts IS NOT NULL AND minor > 0
+            UNION ALL SELECT id, kind, account, currency, '', CASE kind WHEN 'funding' THEN -amount_minor ELSE amount_minor END
             FROM remit.fundings WHERE created_at >= $1
         )
         SELECT reference AS "reference!", kind AS "kind!", account AS "account!", currency AS "currency!",
@@ -113,13 +134,12 @@ async fn legs(db: &mut PgConnection, ledger: &Ledger, audit: Audit<'_>) -> Resul
     Ok(())
 }
 
-/// No bank has contradicted a payout's outcome. Returns the money that is with the banks.
-async fn payouts(db: &mut PgConnection, ledger: &Ledger, audit: Audit<'_>) -> Result<Summary, Cause> {
+/// No bank has contradicted a payout's outcome.
+async fn payouts(db: &mut PgConnection, ledger: &Ledger, audit: Audit<'_>) -> Result<(), Cause> {
     let mut rows = sqlx::query!(
         r#"SELECT id, target, slot = 'applied' AS "is_paid!" FROM remit.transfers
-        WHERE controls @> '{"payout": {"contradicted": true}}'
-            AND NOT controls @> '{"decisions": [{"action": "acknowledge"}]}'
-            AND (controls -> 'decisions' -> -1 ->> 'at')::timestamptz >= $1"#,
+        WHERE is_contradicted AND (
+            SELECT max(decided_at) >= $1 AND NOT bool_or(action = 'acknowledge') FROM remit.decisions WHERE transfer = id)"#,
         audit.since
     )
     .fetch(&mut *db);
@@ -129,12 +149,22 @@ async fn payouts(db: &mut PgConnection, ledger: &Ledger, audit: Audit<'_>) -> Re
             format!("the payout to {} is booked as {stored}, and was later reported {later}", row.target);
         audit.found(BreakKind::PayoutContradicted, ledger, row.id, detail);
     }
-    drop(rows);
-    let open = sqlx::query!(
-        r#"SELECT currency, sum(amount_minor)::text AS "minor!" FROM remit.transfers
-        WHERE due_at IS NOT NULL AND controls ? 'payout' GROUP BY currency"#
+    Ok(())
+}
+
+/// How many transfers there are to check, and the money that is in flight.
+async fn count(db: &mut PgConnection, audit: Audit<'_>) -> Result<Summary, Cause> {
+    let transfers = sqlx::query_scalar!(
+        r#"SELECT count(*) AS "count!" FROM remit.transfers
+        WHERE debit = 'applied' AND reverses IS NULL AND (ended_at IS NULL OR greatest(ended_at, stopped_at) >= $1)"#,
+        audit.since
     );
-    let mut summary = Summary::default();
+    let mut summary =
+        Summary { transfers: transfers.fetch_one(&mut *db).await?.unsigned_abs(), ..Summary::default() };
+    let open = sqlx::query!(
+        r#"SELECT currency, sum(in_flight_minor)::text AS "minor!"
+        FROM remit.open_transfers JOIN remit.accounts ON accounts.id = source GROUP BY currency"#
+    );
     for row in open.fetch_all(db).await? {
         summary.in_flight_minor.insert(stored(&row.currency)?, stored(&row.minor)?);
     }

@@ -68,9 +68,9 @@ impl Row {
     }
 
     pub fn is_open_with_controls(&self) -> bool {
-        self.progress
-            .as_ref()
-            .is_some_and(|row| row.ended_at.is_none() && row.controls != Controls::default())
+        self.progress.as_ref().is_some_and(|row| {
+            row.ended_at.is_none() && !row.is_direct && row.controls != Controls::default()
+        })
     }
 
     pub fn has_expired(&self, now: Time) -> bool {
@@ -78,7 +78,8 @@ impl Row {
     }
 
     pub fn needs_own_workflow(&self) -> bool {
-        self.goes_alone || self.step().is_some_and(Step::waits)
+        let is_direct = self.progress.as_ref().is_some_and(|row| row.is_direct);
+        self.goes_alone || self.step().is_some_and(|step| step.waits() && !(is_direct && step.rests()))
     }
 }
 

@@ -1,0 +1,97 @@
+//! Decisions about rows that exist, and opening a reversal.
+
+use remit_domain::{Action, Books, Decision, Origin, Refusal, State, Transfer, TransferId};
+
+use crate::{Error, Ledger, Named, column, step::Step};
+
+/// A row after a decision, and whether the decision was refused.
+pub type Ruled = (Transfer, Result<(), Refusal>);
+
+/// A reversal's row, and the transfer that it reverses.
+#[derive(Debug, Clone)]
+pub struct Reversal {
+    pub row: Transfer,
+    pub original: Transfer,
+}
+
+impl Reversal {
+    /// The original's state, in which `reversal_failure` is this reversal's own.
+    pub fn into_state(self) -> State {
+        let (failure, refused_by) =
+            (self.row.progress.failure_reason(), self.row.progress.controls.refused_by);
+        State { reversal_failure: failure, refused_by, ..self.original.into() }
+    }
+}
+
+impl Ledger {
+    /// Applies one decision to each row. `workflow` is the one that brings it, if any does.
+    pub async fn decide(
+        &self,
+        ids: &[TransferId],
+        decision: &Decision,
+        workflow: Option<&str>,
+    ) -> Result<Vec<Ruled>, Error> {
+        self.decide_each(&column(ids, |id| (id, decision)), workflow).await
+    }
+
+    /// Applies each decision to its row, in order and in one commit.
+    pub async fn decide_each(
+        &self,
+        decisions: &[(&TransferId, &Decision)],
+        workflow: Option<&str>,
+    ) -> Result<Vec<Ruled>, Error> {
+        let ids = self.spell(Named::Transfer, &column(decisions, |(id, _)| *id)).await?;
+        let policy = &self.options.policy.review;
+        let rules = |books: &mut Books| {
+            ids.iter().zip(decisions).map(|(id, (_, it))| books.decide(id, it, policy)).collect()
+        };
+        self.take(&Step { rows: column(&ids, AsRef::as_ref), workflow, ..Step::default() }, &rules).await
+    }
+
+    /// What [`Ledger::decide`] would answer now. It writes nothing.
+    pub async fn rehearse_decision(&self, id: &TransferId, decision: &Decision) -> Result<Ruled, Error> {
+        let id = self.spell_id(id).await?;
+        let rules = |books: &mut Books| books.decide(&id, decision, &self.options.policy.review);
+        self.rehearse_step(&Step { rows: vec![&id], ..Step::default() }, &rules).await
+    }
+
+    /// Opens a reversal of `of`, or finds the one that has its id. The decision's action names that
+    /// id. With `is_rehearsal` it writes nothing.
+    pub async fn open_reversal(
+        &self,
+        of: &TransferId,
+        decision: &Decision,
+        origin: &Origin,
+        is_rehearsal: bool,
+    ) -> Result<Result<Reversal, Refusal>, Error> {
+        let Action::Reverse { token } = &decision.action else { return Ok(Err(Refusal::NotThatStep)) };
+        let id = match token.parse() {
+            Ok(id) => self.spell_id(&id).await?,
+            Err(remit_domain::Invalid(why)) => return Ok(Err(Refusal::BadAmounts(why))),
+        };
+        let of = self.spell_id(of).await?;
+        let rules = |books: &mut Books| {
+            let opened = books.reverse(&of, &id, decision, origin)?;
+            Ok(opened
+                .map(|row| Reversal { row, original: books.stored(&of).cloned().expect("it was just read") }))
+        };
+        let step = Step { rows: vec![&of, &id], workflow: origin.workflow.as_deref(), ..Step::default() };
+        let opened = if is_rehearsal {
+            self.rehearse_step(&step, &rules).await
+        } else {
+            self.take(&step, &rules).await
+        };
+        match opened? {
+            Err(Refusal::NothingLeft) if decision.part.is_none() => self.last_reversal(&of).await,
+            opened => Ok(opened),
+        }
+    }
+
+    /// Whoever asks for all that is left, when nothing is, joins the reversal that has the rest.
+    async fn last_reversal(&self, of: &TransferId) -> Result<Result<Reversal, Refusal>, Error> {
+        let rows = self.reversals(&[of]).await?.into_iter();
+        let row = rows.max_by_key(|row| (row.progress.ended_at.is_none(), row.progress.was_paid()));
+        let found = row.zip(self.find(&[of]).await?.remove(0));
+        Ok(found.map(|(row, original)| Reversal { row, original }).ok_or(Refusal::NothingLeft))
+    }
+}

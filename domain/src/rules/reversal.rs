@@ -24,7 +24,10 @@ impl Transfer {
             return Err(Refusal::NotCompleted);
         }
         let reversals = self.progress.controls.reversals.clone().unwrap_or_default();
-        let left = self.shares().plus(&reversals.claimed, -1);
+        let mut left = self.shares().plus(&reversals.claimed, -1);
+        if self.progress.failure_reason() == Some(Reason::PayoutReturned) {
+            left.amount_minor -= left.target_minor();
+        }
         let shares = match asked(part)? {
             _ if left.amount_minor == 0 => return Err(Refusal::NothingLeft),
             None => left,

@@ -7,7 +7,7 @@ use remit_domain::*;
 
 const MINUTE: Duration = Duration::from_secs(60);
 
-fn config() -> ProptestConfig {
+pub fn config() -> ProptestConfig {
     ProptestConfig {
         cases: 2000,
         rng_seed: RngSeed::Fixed(1),

@@ -1,0 +1,7 @@
+//! The rules, with no server. One binary, to build fast.
+
+mod memory;
+mod model;
+mod properties;
+mod scenarios;
+mod simulation;

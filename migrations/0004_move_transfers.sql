@@ -11,6 +11,9 @@ DECLARE
     is_failed boolean;
 BEGIN
     LOOP
+        -- The server goes on with a run whose program was killed, so the next takes turns with it.
+        PERFORM pg_advisory_xact_lock(hashtext('remit.move_transfers'));
+        SET LOCAL lock_timeout = '1200ms';
         SELECT max(id) INTO last
         FROM (SELECT id FROM remit.transfers WHERE id > after ORDER BY id LIMIT 5000) chunk;
         EXIT WHEN last IS NULL;

@@ -1,14 +1,14 @@
 //! What release 0.1.0 stored, and schemas newer than the program.
 
-use std::{collections::BTreeSet, fs};
+use std::{collections::BTreeSet, fs, time::Duration};
 
 use chrono::{NaiveDateTime, TimeDelta, Utc};
 use futures::future::join_all;
 use remit_dev::{binaries::checkout, receiver::Receiver};
-use remit_domain::Time;
+use remit_domain::{Status, Time};
 use serde_json::{Value, json};
 
-use crate::world::{World, ending, until};
+use crate::world::{SEND, World, between, ending, until};
 
 const PAY: &str = "batch paid.csv --yes --from alpha:co --currency USD --ledger beta --id";
 
@@ -57,6 +57,19 @@ fn keeps(new: &Value, old: &Value) -> bool {
     }
 }
 
+/// The one change of meaning: a reversal reopened its transfer, and is now a row beside it.
+fn with_reversal_apart(mut old: Value) -> Value {
+    let id = old["transaction_id"].as_str().unwrap().to_owned();
+    if id.ends_with("-take-back") {
+        (old["status"], old["current_step"]) = (json!("COMPLETED"), json!("done"));
+        (old["executed_steps"], old["failure_reason"]) = (json!(["debit", "credit"]), Value::Null);
+        old["reversing_minor"] = old["request"]["amount"]["amount"].clone();
+    } else if id == "reversal-failed" {
+        old["ended_at"] = old["decisions"][0]["at"].clone();
+    }
+    old
+}
+
 #[tokio::test]
 async fn what_the_first_release_stored_opens_whole_and_is_not_paid_again() {
     let (receiver, mut world) = (Receiver::start().await.unwrap(), World::idle().await);
@@ -66,7 +79,7 @@ async fn what_the_first_release_stored_opens_whole_and_is_not_paid_again() {
     world.expect(0, "migrate").await;
 
     let mut changed = Vec::new();
-    for old in release.lines("states.jsonl") {
+    for old in release.lines("states.jsonl").into_iter().map(with_reversal_apart) {
         let (ledger, _) = old["request"]["source_account_id"].as_str().unwrap().split_once(':').unwrap();
         let new =
             world.json(0, &format!("status {ledger}:{}", old["transaction_id"].as_str().unwrap())).await;
@@ -102,7 +115,8 @@ async fn what_the_first_release_stored_opens_whole_and_is_not_paid_again() {
         ("before-take-back", "COMPENSATED reversed"),
         ("after-take-back", "COMPENSATED reversed"),
     ] {
-        assert_eq!(ending(&world.await_state(id, "current_step", "done").await), expected, "{id}");
+        let status = expected.split(' ').next().unwrap();
+        assert_eq!(ending(&world.await_status(id, status).await), expected, "{id}");
     }
     until("the old events", async || {
         let arrived: BTreeSet<_> =
@@ -124,11 +138,13 @@ async fn what_the_first_release_stored_opens_whole_and_is_not_paid_again() {
     world.write("accounts.csv", "account,currency,balance\nalpha:co,USD,1000.00\n").unwrap();
     world.expect(0, "account import accounts.csv").await;
     world.expect(0, "reverse reversed").await;
-    let (decomposed, spaced) = ("lu\u{31b}o\u{31b}ng", "zero\u{200b}width");
+    let (decomposed, composed, spaced) = ("lu\u{31b}o\u{31b}ng", "l\u{1b0}\u{1a1}ng", "zero\u{200b}width");
     for (name, amount) in [(decomposed, 14), (spaced, 15)] {
         world.expect(0, &format!("account show beta:{name}")).await;
         world.expect(0, &format!("transfer alpha:alice beta:{name} {amount} USD --id {name}-1")).await;
     }
+    // The other spelling may be answered or refused, and must not pay.
+    world.remit(&format!("transfer alpha:alice beta:{decomposed} 14 USD --id {composed}-1")).await;
     assert_eq!(accounts(&world).await, settled);
 
     world.expect(0, "account fund beta:spender 22.00 --id more").await;
@@ -146,10 +162,56 @@ async fn a_migration_gives_up_on_a_lock_and_carries_on_after_a_kill() {
     world.complains(1, "migrate", "holds a lock").await;
     assert_eq!(world.number("alpha", "SELECT max(version) FROM remit.migrations").await, 1);
 
-    let killed = world.cli("migrate").spawn().unwrap();
-    world.await_lock_wait("alpha").await;
-    drop((killed, reader));
+    // An old snapshot holds up only the building of an index, which is then cut short.
+    sqlx::raw_sql("ROLLBACK; BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        .execute(&mut reader)
+        .await
+        .unwrap();
+    let mut killed = world.cli("migrate").spawn().unwrap();
+    let building = "FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'virtualxid'";
+    until("an index", async || world.number("alpha", &format!("SELECT count(*) {building}")).await == 1)
+        .await;
+    killed.kill().await.unwrap();
+    world.sql("alpha", &format!("SELECT pg_terminate_backend(pid, 60000) {building}")).await;
+    let unfinished = "SELECT count(*) FROM pg_index WHERE NOT indisvalid";
+    assert_eq!(world.number("alpha", unfinished).await, 1);
+    drop(reader);
     join_all((0..2).map(|_| world.expect(0, "migrate"))).await;
-    assert_eq!(world.number("alpha", "SELECT count(*) FROM pg_index WHERE NOT indisvalid").await, 0);
+    assert_eq!(world.number("alpha", unfinished).await, 0);
     assert_eq!(world.json(0, "reconcile").await["in_flight_minor"], json!({"USD": 274_400}));
+}
+
+#[tokio::test]
+async fn a_worker_serves_a_newer_schema_that_only_adds_and_erases_nothing() {
+    let mut world = World::new().await;
+    world.expect(4, &format!("{SEND} --hold 1h")).await;
+    let client = world.client(Duration::from_secs(120)).await.unwrap();
+    let traffic = join_all((0..8).map(async |caller| {
+        for number in 0..25 {
+            let request = between(&format!("{caller}-{number}"), "alpha:alice", "beta:bob", 10);
+            assert_eq!(client.transfer(request).await.unwrap().status, Status::Completed);
+        }
+    }));
+    let migration = async {
+        until("traffic", async || world.number("alpha", "SELECT count(*) FROM remit.transfers").await > 8)
+            .await;
+        let add = "DO $$ DECLARE name text; BEGIN
+            FOR name IN SELECT tablename FROM pg_tables WHERE schemaname = 'remit' LOOP
+                EXECUTE format('ALTER TABLE remit.%I ADD later text', name); COMMIT;
+            END LOOP;
+            INSERT INTO remit.migrations (version, description, success, checksum, execution_time)
+            VALUES (1000, 'later', true, '', 0); END $$";
+        tokio::join!(world.sql("alpha", add), world.sql("beta", add));
+    };
+    tokio::join!(traffic, migration);
+    assert!(!world.worker.as_ref().unwrap().logged().contains("refused a statement"));
+
+    let newer = r#"UPDATE remit.transfers SET later = 'kept', controls = controls || '{"later": "kept"}' WHERE id = 't1'"#;
+    world.sql("alpha", newer).await;
+    world.start_worker("").await;
+    world.expect(0, "migrate").await;
+    world.expect(0, "capture t1").await;
+    let kept = "SELECT count(*) FROM remit.transfers WHERE later = 'kept' AND controls ->> 'later' = 'kept'";
+    assert_eq!(world.number("alpha", kept).await, 1);
+    world.ends_with(50, 50).await;
 }

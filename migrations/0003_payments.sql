@@ -45,6 +45,8 @@ ALTER TABLE remit.slots
     ADD refused_by text COLLATE "C";
 
 ALTER TABLE remit.transfers
+    -- How often it has changed. A change is stored only on the revision that it was made to.
+    ADD revision integer NOT NULL DEFAULT 0,
     ADD sent_by text,
     ADD is_verified boolean NOT NULL DEFAULT false,
     ADD is_direct boolean NOT NULL DEFAULT false,

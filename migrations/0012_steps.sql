@@ -2,10 +2,10 @@
 --
 -- These are functions so that they can run outside a transaction and still choose their plans: each finds
 -- its rows by key, and a plan cached while a table was small would go on scanning it as it grows.
--- A row's version is its xmin. Older programs call these too, so a later change adds a function.
+-- An account's version is its xmin. Older programs call these too, so a later change adds a function.
 
 CREATE FUNCTION remit.read_transfers(ids text[], locks boolean) RETURNS TABLE (
-    now timestamptz, notifies boolean, version bigint, id text, label text, source text, target text,
+    now timestamptz, notifies boolean, revision integer, id text, label text, source text, target text,
     amount_minor bigint, currency text, memo text, delay_seconds integer, hold_seconds integer,
     deadline_seconds integer, split_accounts text[], split_minors bigint[], metadata jsonb, reverses text,
     batch text, debit text, created_at timestamptz, attempt integer, slot text, stop text, stopped_at timestamptz,
@@ -15,8 +15,10 @@ CREATE FUNCTION remit.read_transfers(ids text[], locks boolean) RETURNS TABLE (
 BEGIN
     IF locks THEN
         PERFORM FROM remit.transfers t WHERE t.id = ANY (ids) ORDER BY t.id FOR NO KEY UPDATE;
+    ELSIF current_setting('lock_timeout') = '0' THEN
+        PERFORM set_config('lock_timeout', '3s', true);
     END IF;
-    RETURN QUERY SELECT (SELECT clock_timestamp()), (SELECT l.notifies FROM remit.ledger l), t.xmin::text::bigint,
+    RETURN QUERY SELECT (SELECT clock_timestamp()), (SELECT l.notifies FROM remit.ledger l), t.revision,
         t.id, t.label, t.source, t.target, t.amount_minor, t.currency, t.memo, t.delay_seconds, t.hold_seconds,
         t.deadline_seconds, t.split_accounts, t.split_minors, t.metadata, t.reverses, t.batch, t.debit, t.created_at,
         t.attempt, t.slot, t.stop, t.stopped_at, t.ended_at, t.controls,
@@ -38,6 +40,8 @@ CREATE FUNCTION remit.read_accounts(names text[], ids text[], slots_of text, loc
 BEGIN
     IF locks THEN
         PERFORM FROM remit.accounts a WHERE a.id = ANY (names) ORDER BY a.id FOR NO KEY UPDATE;
+    ELSIF current_setting('lock_timeout') = '0' THEN
+        PERFORM set_config('lock_timeout', '3s', true);
     END IF;
     RETURN QUERY SELECT (SELECT clock_timestamp()), l.notifies,
         CASE WHEN slots_of IS NULL THEN EXISTS (SELECT FROM remit.transfers t WHERE t.id = ANY (ids))
@@ -52,7 +56,8 @@ END $$;
 CREATE FUNCTION remit.read_slots(slots_of text, ids text[]) RETURNS TABLE (
     id text, attempt integer, account text, amount_minor bigint, currency text, split_accounts text[],
     split_minors bigint[], answer text, reason text, refused_by text
-) LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
+) LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off
+    SET lock_timeout = '3s' AS $$
 BEGIN
     RETURN QUERY SELECT slot.* FROM unnest(ids) wanted, LATERAL (
         SELECT s.id, s.attempt, s.account, s.amount_minor, s.currency, s.split_accounts, s.split_minors, s.answer,
@@ -65,7 +70,7 @@ CREATE FUNCTION remit.show_accounts(first text, count bigint, decisions_max bigi
     id text, currency text, status text, balance_minor bigint, overdraft_minor bigint, in_flight_minor bigint,
     decisions jsonb
 ) LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off
-    SET enable_bitmapscan = off AS $$
+    SET enable_bitmapscan = off SET lock_timeout = '3s' AS $$
 BEGIN
     RETURN QUERY SELECT a.id, a.currency, a.status, a.balance_minor, a.overdraft_minor,
         (SELECT coalesce(sum(o.in_flight_minor), 0)::bigint FROM remit.open_transfers o WHERE o.source = a.id),
@@ -80,7 +85,7 @@ CREATE TYPE remit.new_row AS (
     reverses text, batch text, debit text, attempt integer, sent_by text, is_verified boolean, is_direct boolean,
     is_payout boolean);
 CREATE TYPE remit.progress AS (
-    id text, source text, version bigint, status text, slot text, stop text, stopped_at timestamptz,
+    id text, source text, revision integer, status text, slot text, stop text, stopped_at timestamptz,
     ended_at timestamptz, controls jsonb, decisions integer, workflow text, kept_at timestamptz, kept_minor bigint,
     kept_split_minors bigint[], slot_minor bigint, reversed_minor bigint, bank_reference text,
     is_contradicted boolean, due_at timestamptz, in_flight_minor bigint, moving_since timestamptz,
@@ -100,12 +105,12 @@ CREATE TYPE remit.new_event AS (kind text, transfer text, state text);
 
 -- Stores all that a step has done, or nothing if a row or an account has changed since it was read.
 -- Each array is in the order of its key, which is the order of the locks. `started` is the progress of
--- each of `created`. Returns the version of the rows that it wrote.
+-- each of `created`.
 CREATE FUNCTION remit.store(
     now timestamptz, lock_wait_ms integer, changed remit.progress[], balances remit.balance[], promised text[],
     created remit.new_row[], started remit.progress[], slots_of text, slots remit.new_slot[],
     entries remit.new_entry[], decided remit.new_decision[], events remit.new_event[]
-) RETURNS bigint LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off
+) RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off
     SET enable_hashjoin = off SET enable_mergejoin = off AS $$
 DECLARE
     stored bigint;
@@ -117,11 +122,11 @@ BEGIN
 
     IF cardinality(changed) > 0 THEN
         UPDATE remit.transfers t
-        SET (status, slot, stop, stopped_at, ended_at, controls, decisions, workflow, kept_at, kept_minor,
+        SET (revision, status, slot, stop, stopped_at, ended_at, controls, decisions, workflow, kept_at, kept_minor,
                 kept_split_minors, slot_minor, reversed_minor, bank_reference, is_contradicted)
-            = (p.status, p.slot, p.stop, p.stopped_at, p.ended_at, p.controls, p.decisions, p.workflow, p.kept_at,
+            = (p.revision, p.status, p.slot, p.stop, p.stopped_at, p.ended_at, p.controls, p.decisions, p.workflow, p.kept_at,
                 p.kept_minor, p.kept_split_minors, p.slot_minor, p.reversed_minor, p.bank_reference, p.is_contradicted)
-        FROM unnest(changed) p WHERE t.id = p.id AND t.xmin::text::bigint = p.version;
+        FROM unnest(changed) p WHERE t.id = p.id AND t.revision = p.revision - 1;
         GET DIAGNOSTICS stored = ROW_COUNT;
         IF stored < cardinality(changed) THEN
             RAISE serialization_failure USING MESSAGE = 'a transfer has changed; Remit will read it again';
@@ -183,7 +188,6 @@ BEGIN
     IF cardinality(events) > 0 THEN
         INSERT INTO remit.events (created_at, due_at, kind, transfer, state) SELECT now, now, e.* FROM unnest(events) e;
     END IF;
-    RETURN pg_current_xact_id()::xid::text::bigint;
 END $$;
 
 UPDATE remit.ledger SET served_from = 12;

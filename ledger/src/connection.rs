@@ -25,7 +25,7 @@ use tokio::{
     time::timeout,
 };
 
-use crate::{Cause, Error, Misconfiguration, pool::Pool, url::Server};
+use crate::{Cause, Error, Misconfiguration, pool::Pool, step::Glance, url::Server};
 
 const SHORT_LOCK_WAIT: Duration = Duration::from_millis(100);
 const LONG_LOCK_WAIT: Duration = Duration::from_secs(5);
@@ -76,6 +76,7 @@ pub struct Ledger {
     pub(crate) locking_steps: AtomicU32,
     /// When each account was last found locked.
     pub(crate) locked_accounts: std::sync::Mutex<HashMap<AccountId, Instant>>,
+    pub(crate) glance: std::sync::Mutex<Option<Glance>>,
     pub(crate) has_odd_spellings: OnceLock<bool>,
     pub(crate) rows_left: Notify,
 }
@@ -98,6 +99,7 @@ impl Ledger {
             long_lock_waits: Semaphore::new(options.connections_max.div_ceil(4)),
             locking_steps: 0.into(),
             locked_accounts: Default::default(),
+            glance: None.into(),
             has_odd_spellings: OnceLock::new(),
             rows_left: Notify::new(),
             name,

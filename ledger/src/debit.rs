@@ -20,7 +20,7 @@ impl Ledgers {
         let source = self.source_of(source, requests)?;
         let requests = self.spell_requests(source, requests).await?;
         let far = self.far_accounts(&requests).await;
-        let step = Step { workflow: origin.workflow.as_deref(), ..debiting(&*requests) };
+        let step = Step { workflow: origin.workflow.as_deref(), ..debiting(&requests) };
         let policy = &source.options.policy;
         source
             .take(&step, &|books: &mut Books| {
@@ -54,7 +54,7 @@ impl Ledgers {
             let is_stored = books.stored(requests[0].id()).is_some();
             Ok((books.debit(&requests[0], origin, &source.options.policy, &far)?, is_stored))
         };
-        source.rehearse_step(&debiting(&*requests), &rules).await
+        source.rehearse_step(&debiting(&requests), &rules).await
     }
 
     /// The splits' accounts that are outside the source's ledger, as far as they can be read. One
@@ -88,7 +88,7 @@ impl Ledgers {
     }
 }
 
-pub(crate) fn debiting<'a>(requests: impl IntoIterator<Item = &'a Request> + Clone) -> Step<'a> {
-    let accounts = requests.clone().into_iter().flat_map(Request::debited_accounts).collect();
+fn debiting(requests: &[Request]) -> Step<'_> {
+    let accounts = requests.iter().flat_map(Request::debited_accounts).collect();
     Step { accounts, new_ids: column(requests, Request::id), ..Step::default() }
 }

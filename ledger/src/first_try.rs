@@ -4,7 +4,7 @@
 //! who are waiting together. Nothing is retried: a row that does not end or reach a gate is left to
 //! Temporal. Each source ledger has a lane for first commits, and each pair of ledgers one for the
 //! steps after them, so a ledger that is down delays only its own callers. So does a locked account,
-//! whose callers get a lane of their own.
+//! whose callers get a lane of their own, or are left to Temporal.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -12,9 +12,7 @@ use remit_domain::{
     Account, AccountId, Books, Debited, Decision, LedgerName, Origin, Request, Step, Transfer, TransferId,
 };
 
-use crate::{
-    Cause, Error, Ledger, Ledgers, Ruled, debit::debiting, gather::Lanes, slots::slot_accounts, step,
-};
+use crate::{Cause, Error, Ledger, Ledgers, Ruled, gather::Lanes, step};
 
 const BRIEF_TRIES_MAX: u32 = 5;
 
@@ -28,21 +26,28 @@ type Lane = (LedgerName, Option<AccountId>);
 struct Shared {
     ledgers: Arc<Ledgers>,
     finding: Lanes<LedgerName, TransferId, Result<Option<Transfer>, Error>>,
-    debiting: Lanes<Lane, Arc<Debit>, Result<Debited, Error>>,
-    deciding: Lanes<Lane, (TransferId, Decision), Result<Ruled, Error>>,
-    advancing: Lanes<(Lane, LedgerName, Step), Transfer, Transfer>,
+    starting: Lanes<Lane, Arc<Start>, Result<Started, Error>>,
+    /// By source, target and step.
+    advancing: Lanes<(LedgerName, LedgerName, Step), Transfer, Transfer>,
 }
 
-struct Debit {
-    request: Request,
-    origin: Origin,
-    far: HashMap<AccountId, Account>,
+/// A call's first commit.
+#[expect(clippy::large_enum_variant, reason = "each is behind an Arc")]
+enum Start {
+    /// With the splits' accounts that are in the target's ledger.
+    Debit(Request, Origin, HashMap<AccountId, Account>),
+    Decide(Transfer, Decision),
+}
+
+enum Started {
+    Debited(Debited),
+    Ruled(Ruled),
 }
 
 impl FirstTry {
     pub fn new(ledgers: Arc<Ledgers>) -> Self {
-        let (finding, debiting, deciding, advancing) = Default::default();
-        Self(Arc::new(Shared { ledgers, finding, debiting, deciding, advancing }))
+        let (finding, starting, advancing) = Default::default();
+        Self(Arc::new(Shared { ledgers, finding, starting, advancing }))
     }
 
     /// Debits, and takes the steps that follow. After an error it is unknown whether there is a row.
@@ -93,43 +98,42 @@ impl FirstTry {
             std::borrow::Cow::Borrowed(_) => request,
         };
         let far = ledgers.far_accounts(std::slice::from_ref(&request)).await;
-        let debit = Arc::new(Debit { request, origin, far });
-        let mut brief_tries = 0..BRIEF_TRIES_MAX;
+        match self.start(source, Start::Debit(request, origin, far)).await? {
+            Started::Debited(debited) => Ok(debited),
+            Started::Ruled(_) => unreachable!("a debit is answered as one"),
+        }
+    }
+
+    /// Only the decision.
+    pub async fn store_decision(&self, row: &Transfer, decision: Decision) -> Result<Ruled, Error> {
+        let source = self.0.ledgers.get(&row.request.ledger())?;
+        match self.start(source, Start::Decide(row.clone(), decision)).await? {
+            Started::Ruled(ruled) => Ok(ruled),
+            Started::Debited(_) => unreachable!("a decision is answered as one"),
+        }
+    }
+
+    async fn start(&self, source: &Ledger, start: Start) -> Result<Started, Error> {
+        let (start, mut brief_tries) = (Arc::new(start), 0..BRIEF_TRIES_MAX);
         loop {
             // After its brief tries it waits aside anyway, since what is locked may be no account.
-            let locked = source.locked(debit.request.debited_accounts());
-            let aside =
-                locked.or(brief_tries.next().is_none().then_some(&debit.request.source_account_id)).cloned();
-            let (ledgers, name, is_brief) = (ledgers.clone(), source.name.clone(), aside.is_none());
-            let serve = move |debits: Vec<Arc<Debit>>| {
+            let payer = brief_tries.next().is_none().then_some(&start.request().source_account_id);
+            let aside = source.locked(start.accounts()).or(payer).cloned();
+            let (ledgers, name, is_brief) = (self.0.ledgers.clone(), source.name.clone(), aside.is_none());
+            let serve = move |starts: Vec<Arc<Start>>| {
                 let (ledgers, name) = (ledgers.clone(), name.clone());
                 async move {
                     each(
-                        debits.len(),
-                        async { debit_all(ledgers.get(&name)?, &debits, is_brief).await }.await,
+                        starts.len(),
+                        async { start_all(ledgers.get(&name)?, &starts, is_brief).await }.await,
                     )
                 }
             };
-            match self.0.debiting.join((source.name.clone(), aside), debit.clone(), serve).await {
+            match self.0.starting.join((source.name.clone(), aside), start.clone(), serve).await {
                 Err(Error { cause: Cause::Locked, .. }) if is_brief => {}
                 answer => return answer,
             }
         }
-    }
-
-    /// Only the decision. One that may post to the payer waits for that account in a lane of its own.
-    pub async fn store_decision(&self, row: &Transfer, decision: Decision) -> Result<Ruled, Error> {
-        let (ledgers, name) = (self.0.ledgers.clone(), row.request.ledger());
-        let payer = ledgers.get(&name)?.locked([&row.request.source_account_id]).cloned();
-        let key = (name.clone(), payer);
-        let serve = move |jobs: Vec<(TransferId, Decision)>| {
-            let (ledgers, name) = (ledgers.clone(), name.clone());
-            async move {
-                let decisions: Vec<_> = jobs.iter().map(|(id, decision)| (id, decision)).collect();
-                each(jobs.len(), async { ledgers.get(&name)?.decide_each(&decisions, None).await }.await)
-            }
-        };
-        self.0.deciding.join(key, (row.request.id().clone(), decision), serve).await
     }
 
     async fn advance(&self, row: Transfer) -> Transfer {
@@ -139,8 +143,7 @@ impl FirstTry {
             return row;
         }
         let (source, target) = (row.request.ledger(), row.request.target_account_id.ledger());
-        let locked = ledgers.get(&target).ok().and_then(|target| target.locked(slot_accounts(&row))).cloned();
-        let key = ((target, locked), source.clone(), step);
+        let key = (source.clone(), target, step);
         let serve = move |rows: Vec<Transfer>| {
             let (ledgers, source) = (ledgers.clone(), source.clone());
             async move { ledgers.advance(ledgers.get(&source).expect("it holds these rows"), rows, None).await }
@@ -149,17 +152,46 @@ impl FirstTry {
     }
 }
 
-async fn debit_all(source: &Ledger, debits: &[Arc<Debit>], is_brief: bool) -> Result<Vec<Debited>, Error> {
-    let step = step::Step { is_brief, ..debiting(debits.iter().map(|debit| &debit.request)) };
+impl Start {
+    fn request(&self) -> &Request {
+        match self {
+            Self::Debit(request, ..) | Self::Decide(Transfer { request, .. }, _) => request,
+        }
+    }
+
+    /// The accounts that it may post to.
+    fn accounts(&self) -> impl Iterator<Item = &AccountId> {
+        let posts = match self {
+            Self::Debit(..) => true,
+            Self::Decide(row, decision) => decision.part.is_some() || row.progress.sending().is_some(),
+        };
+        self.request().debited_accounts().filter(move |_| posts)
+    }
+}
+
+async fn start_all(source: &Ledger, starts: &[Arc<Start>], is_brief: bool) -> Result<Vec<Started>, Error> {
+    let mut step = step::Step { is_brief, ..step::Step::default() };
+    for start in starts {
+        step.accounts.extend(start.accounts());
+        match &**start {
+            Start::Debit(request, ..) => step.new_ids.push(request.id()),
+            Start::Decide(row, _) => step.seen.push(row),
+        }
+    }
     let policy = &source.options.policy;
-    let rules = |books: &mut Books| {
-        debits.iter().map(|it| books.debit(&it.request, &it.origin, policy, &it.far)).collect()
+    let rule = |books: &mut Books, start: &Start| match start {
+        Start::Debit(request, origin, far) => books.debit(request, origin, policy, far).map(Started::Debited),
+        Start::Decide(row, decision) => {
+            books.decide(row.request.id(), decision, &policy.review).map(Started::Ruled)
+        }
     };
-    let debited = source.take(&step, &rules).await;
-    if matches!(debited, Err(Error { cause: Cause::Locked, .. })) {
+    let started = source
+        .take(&step, &|books: &mut Books| starts.iter().map(|start| rule(books, start)).collect())
+        .await;
+    if matches!(started, Err(Error { cause: Cause::Locked, .. })) {
         source.find_locked(&step.accounts).await?;
     }
-    debited
+    started
 }
 
 /// A set's error is each of its callers'.

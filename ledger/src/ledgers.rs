@@ -10,7 +10,12 @@ use futures::future::join_all;
 use remit_domain::{Books, LedgerName, Step, Transfer, TransferId};
 use secrecy::SecretString;
 
-use crate::{Cause, Error, Ledger, Named, Options, column, step};
+use crate::{
+    Cause, Error, Ledger, Named, Options, column,
+    locks::{ForEach, IfLocked},
+    slots::{filling, slot_accounts},
+    step,
+};
 
 /// The steps that [`Ledgers::take`] takes, in the order in which a row can come to them.
 pub const LEDGER_STEPS: [Step; 4] = [Step::Credit, Step::TakeBack, Step::Fence, Step::Refund];
@@ -56,7 +61,7 @@ impl Ledgers {
         let due = rows.iter().filter(|row| row.progress.step() == step && !(has_deadline && is_late(row)));
         let mut moved = Vec::new();
         for rows in by_target(due) {
-            moved.extend(self.take_for(step, source, rows, workflow).await?);
+            moved.extend(self.take_for(step, source, rows, workflow, IfLocked::Wait).await?);
         }
         replace(&mut rows, moved);
         Ok(rows)
@@ -72,8 +77,10 @@ impl Ledgers {
     ) -> Vec<Transfer> {
         for step in LEDGER_STEPS {
             let due = by_target(rows.iter().filter(|row| row.progress.step() == step));
-            let moved =
-                join_all(due.into_iter().map(|rows| self.take_for(step, source, rows, workflow))).await;
+            let moved = join_all(
+                due.into_iter().map(|rows| self.take_for(step, source, rows, workflow, IfLocked::GiveUp)),
+            )
+            .await;
             // The run that takes over meets the same error, and reports it.
             replace(&mut rows, moved.into_iter().flatten().flatten().collect());
         }
@@ -89,22 +96,31 @@ impl Ledgers {
         source: &Ledger,
         rows: Vec<&Transfer>,
         workflow: Option<&str>,
+        if_locked: IfLocked,
     ) -> Result<Vec<Transfer>, Error> {
+        let needs = |rows: &[_]| step::Step { seen: rows.to_vec(), workflow, ..step::Step::default() };
         if step == Step::Refund {
-            let ids = column(&rows, |row| row.request.id());
-            let rules = |books: &mut Books| ids.iter().map(|id| books.refund(id)).collect();
-            return source
-                .take(&step::Step { rows: ids.clone(), workflow, ..step::Step::default() }, &rules)
-                .await;
+            let refund = ForEach {
+                accounts: |row: &Transfer| row.request.debited_accounts().collect(),
+                needs: &needs,
+                rule: &|books, row| books.refund(row.request.id()),
+            };
+            return Ok(source.take_past_locks(&rows, refund, if_locked).await?.1);
         }
-        let target = self.get(&rows[0].request.target_account_id.ledger())?;
-        let (rows, slots) = target.fill_slots(&source.name, rows).await?;
-        let rules = |books: &mut Books| {
-            rows.iter().zip(&slots).map(|(row, slot)| books.see_slot(row.request.id(), slot)).collect()
+        let fill = ForEach {
+            accounts: slot_accounts,
+            needs: &|rows| filling(&source.name, rows),
+            rule: &|books, row| books.fill_slot(row),
         };
-        let step =
-            step::Step { rows: column(&rows, |row| row.request.id()), workflow, ..step::Step::default() };
-        source.take(&step, &rules).await
+        let target = self.get(&rows[0].request.target_account_id.ledger())?;
+        let (rows, slots) = target.take_past_locks(&rows, fill, if_locked).await?;
+        let slots: HashMap<_, _> = rows.iter().map(|row| row.request.id()).zip(slots).collect();
+        let tell = ForEach {
+            accounts: |row: &Transfer| row.request.debited_accounts().skip(1).collect(),
+            needs: &needs,
+            rule: &|books, row| books.see_slot(row.request.id(), &slots[row.request.id()]),
+        };
+        Ok(source.take_past_locks(&rows, tell, if_locked).await?.1)
     }
 }
 
@@ -121,10 +137,10 @@ fn by_target<'a>(rows: impl Iterator<Item = &'a Transfer>) -> Vec<Vec<&'a Transf
 }
 
 fn replace(rows: &mut [Transfer], moved: Vec<Transfer>) {
-    let moved: HashMap<_, _> = moved.iter().map(|row| (row.request.id(), &row.progress)).collect();
+    let moved: HashMap<_, _> = moved.iter().map(|row| (row.request.id(), row)).collect();
     for row in rows {
-        if let Some(progress) = moved.get(row.request.id()) {
-            row.progress.clone_from(progress);
+        if let Some(moved) = moved.get(row.request.id()) {
+            (row.progress, row.revision) = (moved.progress.clone(), moved.revision);
         }
     }
 }

@@ -2,14 +2,62 @@
 
 use std::time::{Duration, Instant};
 
-use remit_domain::AccountId;
+use remit_domain::{AccountId, Books, Broken};
 
-use crate::{Error, Ledger, column};
+use crate::{Cause, Error, Ledger, column, step::Step};
 
 /// How long an account that was found locked is taken to be so.
 const MEMORY: Duration = Duration::from_secs(2);
 
+/// What to do when every row of a set has a locked account.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum IfLocked {
+    Wait,
+    GiveUp,
+}
+
+/// A step that is taken for each row of a set.
+pub(crate) struct ForEach<'a, Row, T> {
+    /// The accounts that it may post to for a row.
+    pub accounts: for<'r> fn(&'r Row) -> Vec<&'r AccountId>,
+    pub needs: &'a (dyn Fn(&[&'a Row]) -> Step<'a> + Sync),
+    pub rule: &'a (dyn Fn(&mut Books, &Row) -> Result<T, Broken> + Sync),
+}
+
 impl Ledger {
+    /// Takes the step for the rows that have no locked account. Returns those, and their answers.
+    pub(crate) async fn take_past_locks<'a, Row: Sync, T>(
+        &self,
+        rows: &[&'a Row],
+        each: ForEach<'a, Row, T>,
+        if_locked: IfLocked,
+    ) -> Result<(Vec<&'a Row>, Vec<T>), Error> {
+        let mut has_looked = false;
+        loop {
+            let has_locked = self.has_locked();
+            let is_free = |row: &&Row| !has_locked || self.locked((each.accounts)(row)).is_none();
+            let free = Vec::from_iter(rows.iter().copied().filter(is_free));
+            let waits = if_locked == IfLocked::Wait && (free.is_empty() || has_looked || rows.len() == 1);
+            let set = if free.is_empty() && waits { rows.to_vec() } else { free };
+            if set.is_empty() {
+                return Err(self.error(Cause::Locked));
+            }
+            let rules = |books: &mut Books| set.iter().map(|row| (each.rule)(books, row)).collect();
+            match self.take(&Step { is_brief: !waits, ..(each.needs)(&set) }, &rules).await {
+                Err(Error { cause: Cause::Locked, .. }) if !waits && !has_looked => {
+                    self.find_locked(&Vec::from_iter(set.iter().flat_map(|row| (each.accounts)(row))))
+                        .await?;
+                    has_looked = true;
+                }
+                answers => return Ok((set, answers?)),
+            }
+        }
+    }
+
+    fn has_locked(&self) -> bool {
+        self.locked_accounts.lock().expect("no holder panics").values().any(|seen| seen.elapsed() < MEMORY)
+    }
+
     /// The first of these accounts that was found locked a moment ago.
     pub(crate) fn locked<'a>(
         &self,

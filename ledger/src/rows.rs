@@ -11,13 +11,6 @@ use crate::{Cause, column, error::stored, step::Reading};
 /// When, the action, its amounts, who, whether that name is verified, and why.
 type StoredDecision = (Time, Action, Option<Part>, Note, bool, Note);
 
-/// The rows of those `ids` that have one, in no order.
-pub(crate) async fn read(db: &mut PgConnection, ids: &[&TransferId]) -> Result<Vec<Transfer>, Cause> {
-    let mut reading = Reading::default();
-    read_into(db, &mut reading, ids, false).await?;
-    Ok(reading.books.transfers.into_values().flatten().collect())
-}
-
 /// The rows of ids that a statement has just found, in their order.
 pub(crate) async fn read_found(db: &mut PgConnection, ids: Vec<String>) -> Result<Vec<Transfer>, Cause> {
     let ids = ids.into_iter().map(TransferId::try_from).collect::<Result<Vec<_>, _>>()?;
@@ -36,7 +29,7 @@ pub(crate) async fn read_into(
         return Ok(());
     }
     let rows = sqlx::query!(
-        r#"SELECT now AS "now!", notifies AS "notifies!", version AS "version!", id AS "id!", label,
+        r#"SELECT now AS "now!", notifies AS "notifies!", revision AS "revision!", id AS "id!", label,
             source AS "source!", target AS "target!", amount_minor AS "amount_minor!", currency AS "currency!",
             memo, delay_seconds, hold_seconds, deadline_seconds, split_accounts, split_minors,
             metadata AS "metadata: Json<remit_domain::Metadata>", reverses, batch, debit AS "debit!",
@@ -87,8 +80,10 @@ pub(crate) async fn read_into(
         };
         let batch = row.batch.map(TryInto::try_into).transpose()?;
         (reading.books.now, reading.notifies) = (row.now, row.notifies);
-        reading.row_versions.insert(id.clone(), row.version);
-        reading.books.transfers.insert(id, Some(Transfer { request, batch, progress }));
+        reading
+            .books
+            .transfers
+            .insert(id, Some(Transfer { request, batch, progress, revision: row.revision }));
     }
     for id in ids {
         if !reading.books.transfers.contains_key(*id) {

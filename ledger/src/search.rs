@@ -1,11 +1,11 @@
 //! Finding transfers: by id, and by filter in pages.
 
-use std::{cmp::Reverse, collections::HashMap};
+use std::cmp::Reverse;
 
 use futures::future::try_join_all;
-use remit_domain::{AccountId, BatchId, Metadata, Status, Time, Transfer, TransferId};
+use remit_domain::{AccountId, BatchId, Books, Metadata, Status, Time, Transfer, TransferId};
 
-use crate::{Cause, Error, Ledger, Ledgers, Named, column, connection::Tx, rows};
+use crate::{Cause, Error, Ledger, Ledgers, Named, column, connection::Tx, rows, step::Step};
 
 /// A reversal's row is listed only while it is open. After that its original tells of it.
 #[derive(Debug, Clone, Default)]
@@ -25,10 +25,8 @@ impl Ledger {
     /// The row of each id that has one.
     pub async fn find(&self, ids: &[&TransferId]) -> Result<Vec<Option<Transfer>>, Error> {
         let ids = self.spell(Named::Transfer, ids).await?;
-        let rows =
-            self.on_connection(async |db, _| rows::read(db, &column(&ids, AsRef::as_ref)).await).await?;
-        let rows: HashMap<_, _> = rows.iter().map(|row| (row.request.id(), row)).collect();
-        Ok(column(&ids, |id| rows.get(&**id).copied().cloned()))
+        let rules = |books: &mut Books| Ok(column(&ids, |id| books.stored(id).cloned()));
+        self.rehearse_step(&Step { rows: column(&ids, AsRef::as_ref), ..Step::default() }, &rules).await
     }
 
     /// The rows of the reversals of these transfers, oldest first.

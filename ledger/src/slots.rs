@@ -14,42 +14,9 @@ impl Ledger {
         let source = row.request.ledger();
         self.rehearse_step(&filling(&source, &[row]), &|books: &mut Books| books.fill_slot(row)).await
     }
-
-    /// Takes the step of each of `rows`, which are at their credit, take-back or fence. Those with a
-    /// locked account are left out, unless all are. Returns the others, and their slots.
-    pub(crate) async fn fill_slots<'a>(
-        &self,
-        source: &LedgerName,
-        rows: Vec<&'a Transfer>,
-    ) -> Result<(Vec<&'a Transfer>, Vec<Slot>), Error> {
-        let mut rows = self.unlocked(rows);
-        let mut slots = self.fill(source, &rows, rows.len() > 1).await;
-        if rows.len() > 1 && matches!(slots, Err(Error { cause: Cause::Locked, .. })) {
-            self.find_locked(&filling(source, &rows).accounts).await?;
-            rows = self.unlocked(rows);
-            slots = self.fill(source, &rows, false).await;
-        }
-        Ok((rows, slots?))
-    }
-
-    async fn fill(
-        &self,
-        source: &LedgerName,
-        rows: &[&Transfer],
-        is_brief: bool,
-    ) -> Result<Vec<Slot>, Error> {
-        let rules = |books: &mut Books| rows.iter().map(|row| books.fill_slot(row)).collect();
-        self.take(&Step { is_brief, ..filling(source, rows) }, &rules).await
-    }
-
-    fn unlocked<'a>(&self, rows: Vec<&'a Transfer>) -> Vec<&'a Transfer> {
-        let free: Vec<_> =
-            rows.iter().copied().filter(|row| self.locked(slot_accounts(row)).is_none()).collect();
-        if free.is_empty() { rows } else { free }
-    }
 }
 
-fn filling<'a>(source: &'a LedgerName, rows: &[&'a Transfer]) -> Step<'a> {
+pub(crate) fn filling<'a>(source: &'a LedgerName, rows: &[&'a Transfer]) -> Step<'a> {
     Step {
         accounts: rows.iter().flat_map(|row| slot_accounts(row)).collect(),
         new_ids: rows.iter().map(|row| row.request.reverses.as_ref().unwrap_or(row.request.id())).collect(),
@@ -59,9 +26,9 @@ fn filling<'a>(source: &'a LedgerName, rows: &[&'a Transfer]) -> Step<'a> {
 }
 
 /// The accounts that filling this row's slot may post to. A fence has none.
-pub(crate) fn slot_accounts(row: &Transfer) -> impl Iterator<Item = &AccountId> {
+pub(crate) fn slot_accounts(row: &Transfer) -> Vec<&AccountId> {
     let payees = row.request.accounts().skip(1).filter(|payee| row.request.is_in_slot(payee));
-    payees.filter(|_| row.progress.stop.is_none())
+    payees.filter(|_| row.progress.stop.is_none()).collect()
 }
 
 /// Every slot of these transfers and of their reversals.

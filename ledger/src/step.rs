@@ -5,13 +5,19 @@
 //! transaction that locks before it reads. After such a race a ledger locks from the start for a while,
 //! so a hot account costs few wasted tries.
 
-use std::{collections::HashMap, sync::atomic::Ordering::Relaxed, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::atomic::Ordering::Relaxed,
+    time::{Duration, Instant},
+};
 
-use remit_domain::{AccountId, Books, Broken, LedgerName, TransferId};
+use remit_domain::{AccountId, Books, Broken, LedgerName, Time, Transfer, TransferId};
 use sqlx::PgConnection;
 
 use crate::{Cause, Error, Ledger, accounts, connection::until_unraced, rows, slots, store};
 
+/// For this long after a read, the time is taken from what the database's clock said then.
+const GLANCE_AGE_MAX: Duration = Duration::from_millis(250);
 const LOCKING_STEPS_AFTER_A_RACE: u32 = 100;
 
 /// What a step is sure to need. Whatever else it reaches for is read when it does.
@@ -19,6 +25,8 @@ const LOCKING_STEPS_AFTER_A_RACE: u32 = 100;
 pub(crate) struct Step<'a> {
     /// Rows that exist.
     pub rows: Vec<&'a TransferId>,
+    /// Rows as the caller has just seen them. A step that takes no locks need not read them again.
+    pub seen: Vec<&'a Transfer>,
     pub accounts: Vec<&'a AccountId>,
     /// Ids that probably have no row yet, or with `slots_of` no slot of that source ledger.
     pub new_ids: Vec<&'a TransferId>,
@@ -32,10 +40,17 @@ pub(crate) struct Step<'a> {
 #[derive(Default)]
 pub(crate) struct Reading {
     pub books: Books,
-    pub row_versions: HashMap<TransferId, i64>,
     pub account_versions: HashMap<AccountId, i64>,
     /// Whether the ledger has events written.
     pub notifies: bool,
+}
+
+/// What the last read said of the ledger as a whole.
+#[derive(Clone, Copy)]
+pub(crate) struct Glance {
+    at: Instant,
+    now: Time,
+    notifies: bool,
 }
 
 pub(crate) trait Rules<T>: Fn(&mut Books) -> Result<T, Broken> + Sync {}
@@ -95,7 +110,22 @@ impl Ledger {
     ) -> Result<(T, Reading), Cause> {
         let mut reading = Reading::default();
         reading.books.workflow = step.workflow.map(Into::into);
-        rows::read_into(db, &mut reading, &step.rows, locks).await?;
+        let glance = *self.glance.lock().expect("no holder panics");
+        let mut ids = step.rows.clone();
+        match glance.filter(|glance| !locks && glance.at.elapsed() < GLANCE_AGE_MAX) {
+            Some(Glance { at, now, notifies }) => {
+                let debited = step.seen.iter().map(|row| row.progress.created_at);
+                (reading.books.now, reading.notifies) = (
+                    debited.fold(now + Duration::from_micros(at.elapsed().as_micros() as u64), Time::max),
+                    notifies,
+                );
+                let seen = step.seen.iter().map(|row| (row.request.id().clone(), Some((*row).clone())));
+                reading.books.transfers.extend(seen);
+            }
+            None => ids.extend(step.seen.iter().map(|row| row.request.id())),
+        }
+        let unread_now = reading.books.now;
+        rows::read_into(db, &mut reading, &ids, locks).await?;
         if !step.accounts.is_empty() || !step.new_ids.is_empty() {
             let knows_any = accounts::read_into(db, &mut reading, &step.accounts, step, locks).await?;
             match step.slots_of {
@@ -110,6 +140,10 @@ impl Ledger {
                     .iter()
                     .for_each(|id| _ = reading.books.transfers.entry((*id).clone()).or_default()),
             }
+        }
+        if reading.books.now != unread_now {
+            let glance = Glance { at: Instant::now(), now: reading.books.now, notifies: reading.notifies };
+            *self.glance.lock().expect("no holder panics") = Some(glance);
         }
         loop {
             let answer = rules(&mut reading.books);

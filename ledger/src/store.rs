@@ -71,7 +71,7 @@ record!(
     struct Progress<'a> {
         id: &'a str,
         source: &'a str,
-        version: Option<i64>,
+        revision: i32,
         status: &'a str,
         slot: Option<&'a str>,
         stop: Option<&'a str>,
@@ -187,23 +187,23 @@ pub(crate) async fn store(
         "SELECT remit.store($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
         books.now,
         i32::try_from(lock_wait.as_millis()).unwrap_or(i32::MAX),
-        column(&changed, |change| progress(change.after, reading)) as Vec<Progress>,
+        column(&changed, |change| progress(change.after, books.now)) as Vec<Progress>,
         balances.collect::<Vec<_>>() as Vec<Balance>,
         &column(&written.promised, ToString::to_string),
         column(&created, |change| new_row(change.after)) as Vec<NewRow>,
-        column(&created, |change| progress(change.after, reading)) as Vec<Progress>,
+        column(&created, |change| progress(change.after, books.now)) as Vec<Progress>,
         slots_of.map(|source| &**source),
         slots as Vec<NewSlot>,
         column(&written.entries, new_entry) as Vec<NewEntry>,
         changes.iter().flat_map(new_decisions).collect::<Vec<_>>() as Vec<NewDecision>,
         changes.iter().filter(|_| notifies).filter_map(new_event).collect::<Vec<_>>() as Vec<NewEvent>,
     )
-    .fetch_all(db)
+    .execute(db)
     .await?;
     Ok(())
 }
 
-fn new_row(Transfer { request, batch, progress }: &Transfer) -> NewRow<'_> {
+fn new_row(Transfer { request, batch, progress, .. }: &Transfer) -> NewRow<'_> {
     let (split_accounts, split_minors) = split_columns(&request.splits);
     NewRow {
         label: request.idempotency_key.as_ref().map(|_| &*request.transaction_id),
@@ -228,7 +228,7 @@ fn new_row(Transfer { request, batch, progress }: &Transfer) -> NewRow<'_> {
     }
 }
 
-fn progress<'a>(row: &'a Transfer, reading: &Reading) -> Progress<'a> {
+fn progress(row: &Transfer, now: Time) -> Progress<'_> {
     let Transfer { request, progress, .. } = row;
     let (controls, kept) = (&progress.controls, progress.controls.kept.as_deref());
     let kept_by = |split: &Split| {
@@ -240,7 +240,7 @@ fn progress<'a>(row: &'a Transfer, reading: &Reading) -> Progress<'a> {
     Progress {
         id: request.id(),
         source: &request.source_account_id,
-        version: reading.row_versions.get(request.id()).copied(),
+        revision: row.revision,
         status: progress.status().into(),
         slot: progress.slot.map(Into::into),
         stop: progress.stop.map(|stop| stop.reason.into()),
@@ -258,7 +258,7 @@ fn progress<'a>(row: &'a Transfer, reading: &Reading) -> Progress<'a> {
         reversed_minor: Some(progress.reversed_minor()).filter(|minor| *minor > 0),
         bank_reference: controls.payout.as_ref().and_then(|payout| payout.reference.as_deref()),
         is_contradicted: progress.is_contradicted(),
-        due_at: row.due_at(reading.books.now),
+        due_at: row.due_at(now),
         in_flight_minor: row.in_flight_minor(),
         moving_since: row.moving_since(),
         review_since: controls.review.as_ref().map(|review| review.since),

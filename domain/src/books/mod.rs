@@ -10,7 +10,7 @@ mod posting;
 mod slot;
 mod steps;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, btree_map};
 
 pub use funding::{Funding, FundingKind};
 pub use posting::{Entry, EntryKind};
@@ -76,7 +76,11 @@ impl Books {
         let written = std::mem::take(&mut self.written);
         for (id, before) in written.befores {
             let row = self.transfers.entry(id).or_default();
-            *row = row.take().zip(before).map(|(row, progress)| Transfer { progress, ..row });
+            *row = row.take().zip(before).map(|(row, progress)| Transfer {
+                progress,
+                revision: row.revision - 1,
+                ..row
+            });
         }
         for slot in written.slots {
             self.slots.remove(&(slot.id, slot.attempt));
@@ -129,7 +133,9 @@ impl Books {
         if ends_a_reversal {
             self.tell_original(&row)?;
         }
-        self.written.befores.entry(id.clone()).or_insert(before);
+        if let btree_map::Entry::Vacant(unchanged) = self.written.befores.entry(id.clone()) {
+            row.revision += i32::from(unchanged.insert(before).is_some());
+        }
         self.transfers.insert(id, Some(row));
         Ok(())
     }

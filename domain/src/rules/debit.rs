@@ -91,7 +91,7 @@ impl Transfer {
             workflow,
             is_direct,
         };
-        Self { request, batch, progress }
+        Self { request, batch, progress, revision: 0 }
     }
 }
 

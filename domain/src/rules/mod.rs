@@ -33,6 +33,8 @@ pub struct Transfer {
     pub request: Request,
     pub batch: Option<BatchId>,
     pub progress: Progress,
+    /// How often it has changed. A change is stored only on the revision that it was made to.
+    pub revision: i32,
 }
 
 impl Transfer {

@@ -177,8 +177,8 @@ fn apply(memory: &mut Memory, operation: &Operation, turn: usize) {
             decide(memory, &id.to_string(), Action::Return { reference: "".into() }, None)
         }
         Operation::Reverse(id, amounts) if is_known(id) => {
-            if memory.reverse(&id.to_string(), &format!("r{turn}"), amounts.map(part)).is_ok() {
-                memory.finish(&format!("r{turn}"));
+            if let Ok(row) = memory.reverse(&id.to_string(), &format!("r{turn}"), amounts.map(part)) {
+                memory.finish(row.request.id());
             }
         }
         Operation::Fund(name, minor) => drop(memory.fund(FundingKind::Funding, NAMES[name], minor)),

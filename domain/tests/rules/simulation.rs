@@ -20,7 +20,7 @@ const TURNS: usize = 150;
 enum Call {
     Debit(Request),
     FenceDebit(Request),
-    FillSlot(Transfer),
+    FillSlot(Box<Transfer>),
     SeeSlot(TransferId, Slot),
     Refund(TransferId),
     Decide(TransferId, Decision),
@@ -121,7 +121,7 @@ impl Simulation {
             Step::Credit | Step::TakeBack if row.progress.deadline_at(&row.request) <= self.memory.now => {
                 decide(Action::Expire)
             }
-            Step::Credit | Step::TakeBack | Step::Fence => Call::FillSlot(row.clone()),
+            Step::Credit | Step::TakeBack | Step::Fence => Call::FillSlot(row.clone().into()),
             Step::Refund => Call::Refund(id),
             Step::CheckFraud => decide(Action::Fraud(self.random.choice(verdicts).unwrap())),
             Step::SendPayout => decide(Action::Send { token: self.random.u64(..).to_string() }),

@@ -1,6 +1,8 @@
 # Temporal with its UI, two ledgers and a worker, for development. Every port is on loopback.
 #   docker compose up --detach
 #   docker compose exec worker remit account open alpha:alice --currency USD
+# The HTTP API starts on 127.0.0.1:8480 once it has a key. This prints one, and adds it to the settings:
+#   docker compose exec worker sh -c 'remit key new me --may read,send,fund | { read key; echo $key; cat >> remit.toml; }'
 x-ledger: &ledger
   image: postgres:18
   healthcheck:
@@ -16,6 +18,7 @@ x-remit: &remit
   build: .
   environment:
     TEMPORAL_ADDRESS: temporal:7233
+    REMIT_API_LISTEN: 0.0.0.0:8480
     REMIT_LEDGER_ALPHA: postgres://remit:${POSTGRES_PASSWORD:-remit}@alpha/alpha
     REMIT_LEDGER_BETA: postgres://remit:${POSTGRES_PASSWORD:-remit}@beta/beta
 
@@ -55,7 +58,8 @@ services:
   worker:
     <<: *remit
     command: [remit-worker, --listen, "0.0.0.0:9464"]
-    ports: ["127.0.0.1:9464:9464"]
+    ports: ["127.0.0.1:8480:8480", "127.0.0.1:9464:9464"]
+    volumes: ["settings:/home/remit"]
     restart: unless-stopped
     stop_grace_period: 45s
     depends_on:
@@ -63,6 +67,7 @@ services:
       temporal: {condition: service_started}
 
 volumes:
+  settings:
   temporal:
   alpha:
   beta:

@@ -11,6 +11,10 @@ use remit_dev::{
     services::{Postgres, Programs, Services, Temporal, home},
     site::Site,
 };
+use remit_service::{
+    NewKey,
+    Permission::{Approve, Fund, Operate, Read, Send},
+};
 
 const MARK: &str = "# Written by `cargo dev`. Delete this line to keep your own changes.";
 
@@ -25,8 +29,16 @@ pub async fn run() -> Result<()> {
     let servers = [alpha, beta];
     let site = Site::new(&temporal, &servers, "").await?;
     let settings = checkout().join("remit.toml");
-    if fs::read_to_string(&settings).map_or(true, |text| text.starts_with(MARK)) {
-        site.write_settings(&settings, MARK)?;
+    let is_ours = fs::read_to_string(&settings).map_or(true, |text| text.starts_with(MARK));
+    let keys = [
+        NewKey::new("developer".into(), vec![Read, Send, Fund, Approve, Operate])?,
+        NewKey::new("approver".into(), vec![Read, Approve])?,
+    ];
+    if is_ours {
+        site.write_settings(
+            &settings,
+            &format!("{MARK}\n{}", keys.iter().map(NewKey::settings).collect::<String>()),
+        )?;
     }
     eprintln!("Temporal's UI is at {}, and the data is in {}.", site.ui_url, data.display());
     eprintln!(
@@ -34,6 +46,13 @@ pub async fn run() -> Result<()> {
         checkout().display(),
         folder()?.display()
     );
+    if is_ours {
+        let [developer, approver] = keys.map(|new| new.key);
+        eprintln!(
+            "The HTTP API has two keys, which are new at each start:\n\n    export KEY={developer}\n    \
+             export APPROVER_KEY={approver}\n    curl -H \"Authorization: Bearer $KEY\" http://127.0.0.1:8480/v1/accounts\n"
+        );
+    }
     let mut worker = site.command(&binaries().worker);
     let mut worker = Process::spawn_aloud(worker.env("REMIT_CONFIG", settings), Signal::SIGKILL)?;
     let status = eventually("the worker's end", Duration::MAX, async || worker.exit_status()).await?;

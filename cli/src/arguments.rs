@@ -29,6 +29,17 @@ impl Signature {
     }
 }
 
+/// What the sender says about a transfer or a funding.
+#[derive(clap::Args)]
+pub struct Labels {
+    /// A note that is stored with it
+    #[arg(long, value_name = "TEXT")]
+    pub memo: Option<remit_domain::Memo>,
+    /// A key and value of your own, such as order=1234; up to 20
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub meta: Vec<String>,
+}
+
 pub fn operator() -> Caller {
     let name = std::env::var("REMIT_OPERATOR").or_else(|_| whoami::username());
     Caller::claimed(name.unwrap_or_else(|_| "unknown".into()))

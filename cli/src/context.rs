@@ -17,8 +17,9 @@ pub struct Context {
 
 impl Context {
     pub fn new(flags: &Flags, wait: Duration, output: Output) -> anyhow::Result<Self> {
-        let service = Service::open(Settings::load(flags)?, wait)?;
-        Ok(Self { service, caller: operator(), output, said_no_worker: Once::new() })
+        let caller = operator();
+        let service = Service::open(Settings::load(flags)?, wait, &caller)?;
+        Ok(Self { service, caller, output, said_no_worker: Once::new() })
     }
 
     /// Says the notices, and returns the result.

@@ -9,9 +9,20 @@ pub struct Arguments {
     /// Have the workers send them now, without waiting out their backoff or the endpoint's pause
     #[arg(long)]
     resend: bool,
+    /// Write no more events. Take the webhook out of every worker's settings first
+    #[arg(long, conflicts_with = "resend")]
+    stop: bool,
 }
 
 pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit> {
+    if arguments.stop {
+        context.service.stop_events(&context.caller).await?;
+        context.output.one(
+            &serde_json::json!({"stopped": true}),
+            "Only workers that still have a webhook write events now.",
+        )?;
+        return Ok(Exit::DONE);
+    }
     let (Context { service, caller, .. }, mut count, mut after) = (context, 0, None);
     loop {
         let page = match arguments.resend {

@@ -1,6 +1,6 @@
 //! `remit list`
 
-use remit_domain::{AccountId, BatchId, Status, Time};
+use remit_domain::{AccountId, BatchId, Metadata, Status, Time};
 use remit_service::{Cursor, Filter, OPEN, reason_or_step};
 
 use crate::{arguments, context::Context, exit::Exit, output};
@@ -19,6 +19,9 @@ pub struct Arguments {
     /// Only the rows of this batch
     #[arg(long, value_name = "ID")]
     batch: Option<BatchId>,
+    /// Only those with this metadata, such as order=1234
+    #[arg(long, value_name = "KEY=VALUE")]
+    meta: Vec<String>,
     /// Only those made from this time on, such as 2027-01-31 or 24h
     #[arg(long, value_parser = arguments::time, value_name = "TIME")]
     since: Option<Time>,
@@ -34,14 +37,14 @@ pub struct Arguments {
 }
 
 pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit> {
-    let Arguments { status, open, account, batch, since, until, limit, after } = arguments;
+    let Arguments { status, open, account, batch, meta, since, until, limit, after } = arguments;
     let filter = Filter {
         statuses: if open { OPEN.into() } else { status },
         account,
         batch,
         since,
         until,
-        ..Filter::default()
+        metadata: Metadata::parse(meta)?,
     };
     let after = after.as_deref().map(Cursor::after_transfer);
     let page = context.service.transfers(&context.caller, &filter, after.as_ref(), limit).await?;

@@ -63,16 +63,18 @@ enum Command {
     Status(status::Arguments),
     /// Stop a transfer and refund it, if the target has not been paid yet
     Cancel(decide::Arguments),
-    /// Complete a transfer that was made with --hold
-    Capture(decide::Arguments),
+    /// Complete a transfer that was made with --hold, in full or for less
+    Capture(decide::Capture),
     /// Let a transfer that is in review go on
     Approve(decide::Arguments),
     /// Try a stuck step now
     Retry(decide::Arguments),
     /// Record what a bank did with a payout whose outcome is unknown
     Resolve(decide::Resolve),
-    /// Undo a completed transfer
-    Reverse(decide::Arguments),
+    /// Undo all or part of a completed transfer
+    Reverse(reverse::Arguments),
+    /// Book a bank's return of a completed payout
+    Return(decide::Return),
     /// List transfers, newest first
     List(list::Arguments),
     /// Prove the books of all ledgers, and name each break
@@ -117,11 +119,14 @@ async fn run(arguments: Arguments, output: Output) -> anyhow::Result<Exit> {
         Command::Transfer(arguments) => transfer::run(&context()?, arguments).await,
         Command::Status(arguments) => status::run(&context()?, arguments).await,
         Command::Cancel(arguments) => decide::run(&context()?, Action::Cancel, arguments).await,
-        Command::Capture(arguments) => decide::run(&context()?, Action::Capture, arguments).await,
+        Command::Capture(arguments) => decide::capture(&context()?, arguments).await,
         Command::Approve(arguments) => decide::run(&context()?, Action::Approve, arguments).await,
         Command::Retry(arguments) => decide::run(&context()?, Action::Retry, arguments).await,
         Command::Resolve(resolve) => decide::run(&context()?, resolve.action(), resolve.arguments).await,
         Command::Reverse(arguments) => reverse::run(&context()?, arguments).await,
+        Command::Return(decide::Return { arguments, reference }) => {
+            decide::run(&context()?, Action::Return { reference: reference.into() }, arguments).await
+        }
         Command::List(arguments) => list::run(&context()?, arguments).await,
         Command::Reconcile(arguments) => reconcile::run(&context()?, arguments).await,
         Command::Acknowledge(arguments) => decide::run(&context()?, Action::Acknowledge, arguments).await,

@@ -5,8 +5,8 @@ use std::{
     io::{self, Write},
 };
 
-use remit_domain::{Request, State, Time};
-use remit_service::{full_name, reason};
+use remit_domain::{Currency, Request, State, Time};
+use remit_service::reason;
 use serde::Serialize;
 use tabwriter::TabWriter;
 
@@ -57,6 +57,10 @@ pub fn headline(state: &State) -> String {
     format!("{} {}{reason}: {}", state.transaction_id, state.status, state.explain())
 }
 
+pub fn money(currency: Currency, minor: i64) -> String {
+    format!("{} {currency}", currency.format_minor(minor))
+}
+
 pub fn time(time: Time) -> String {
     time.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
 }
@@ -68,7 +72,7 @@ pub fn word(text: &str) -> String {
 
 /// A transfer's full name, as one such word.
 pub fn name(request: &Request) -> String {
-    word(&full_name(request))
+    word(&request.key())
 }
 
 /// Writes to standard error, with nothing that could command a terminal. A reader that has gone

@@ -1,8 +1,8 @@
 //! `remit status`
 
 use chrono::Utc;
-use remit_domain::{Decision, Request, State};
-use remit_service::{Happening, Next, Story};
+use remit_domain::{Action, Decision, Request, Shares, State};
+use remit_service::{Happening, Next, Payee, Story};
 
 use crate::{
     context::Context,
@@ -34,7 +34,22 @@ pub fn show_briefly(context: &Context, state: &State) -> std::io::Result<()> {
 fn describe(context: &Context, story: &Story) -> String {
     let state = &story.state;
     let mut lines = vec![headline(state), String::new(), format!("Transfer   {}", state.request)];
+    lines.extend(state.request.reverses.as_ref().map(|original| format!("Reverses   {original}")));
+    if !state.request.splits.is_empty() && state.request.reverses.is_none() {
+        for (place, payee) in story.payees().iter().enumerate() {
+            lines.push(format!(
+                "{:11}{}",
+                if place == 0 { "Payees" } else { "" },
+                tell_of_payee(payee, story)
+            ));
+        }
+    }
     lines.extend(state.request.memo.as_ref().map(|memo| format!("Memo       {memo}")));
+    if !state.request.metadata.is_empty() {
+        lines.push(format!("Metadata   {}", state.request.metadata));
+    }
+    let proof = if state.sender_verified { "with its key" } else { "not verified" };
+    lines.extend(state.sent_by.as_ref().map(|name| format!("Sent by    {name} ({proof})")));
     lines.extend(state.bank_reference.as_ref().map(|reference| format!("Reference  {reference}")));
     if let Some(review) = &state.review {
         let age =
@@ -46,24 +61,58 @@ fn describe(context: &Context, story: &Story) -> String {
             .push(format!("           open for {age}, owner {}, deadline {deadline}{overdue}", review.owner));
     }
     lines.push(format!("Next       {}", next_action(state)));
-    lines.extend(story.workflow_id.as_ref().map(|id| format!("History    {}", context.link(id))));
+    lines.extend(state.workflow_id.as_ref().map(|id| format!("History    {}", context.link(id))));
     lines.push(String::new());
     for moment in story.timeline() {
-        lines.push(format!("{}  {}", time(moment.at), tell(&moment.what, &state.request)));
+        lines.push(format!("{}  {}", time(moment.at), tell(&moment.what, state)));
     }
     lines.join("\n").trim_end().into()
 }
 
-fn tell(what: &Happening, request: &Request) -> String {
+fn tell_of_payee(
+    Payee { account, asked_minor, paid_minor, given_back_minor }: &Payee,
+    story: &Story,
+) -> String {
+    let [asked, paid, back, kept] =
+        [*asked_minor, *paid_minor, *given_back_minor, paid_minor - given_back_minor]
+            .map(|minor| story.state.request.amount.currency().format_minor(minor));
+    let held = if paid == asked { String::new() } else { format!(" of the {asked} held") };
+    match story.paid_at {
+        None => format!("{account} for {asked}"),
+        Some(_) if *given_back_minor == 0 => format!("{account} got {paid}{held}"),
+        Some(_) => format!("{account} got {paid}{held}, gave back {back} and keeps {kept}"),
+    }
+}
+
+fn tell(what: &Happening, state: &State) -> String {
+    let Request { source_account_id: source, target_account_id: target, amount, .. } = &state.request;
+    let currency = amount.currency();
     match what {
-        Happening::Debited => format!("debited {}", request.source_account_id),
-        Happening::Decided(Decision { action, by, why, .. }) => {
-            format!("{action}, by {by}{}{why}", if why.is_empty() { "" } else { ": " })
+        Happening::Debited => format!("debited {source}"),
+        Happening::Decided(Decision { action, by, why, part, .. }) => {
+            let what = match (action, part) {
+                (Action::Capture, Some(_)) => format!(" {}", state.shares().describe(currency)),
+                (Action::Reverse { token }, Some(part)) => {
+                    let shares = Shares {
+                        amount_minor: part.amount_minor.unwrap_or_default(),
+                        splits: part.splits.clone().unwrap_or_default(),
+                    };
+                    format!(" {} as {token}", shares.describe(currency))
+                }
+                (Action::Return { reference }, _) => format!(" {reference}"),
+                _ => String::new(),
+            };
+            format!("{action}{what}, by {by}{}{why}", if why.is_empty() { "" } else { ": " })
         }
-        Happening::Paid => format!("paid {}", request.target_account_id),
-        Happening::Refunded => format!("refunded {}", request.source_account_id),
+        Happening::Paid if state.shares().splits.is_empty() => format!("paid {target}"),
+        Happening::Paid => format!("paid {target} and the splits"),
+        Happening::Refunded => format!("refunded {source}"),
         Happening::Refused => "refused".into(),
-        Happening::ReversalFailed => "the reversal moved nothing".into(),
+        Happening::Reversed { id, shares } => {
+            format!("{id} gave {} back to {source}", output::money(currency, shares.amount_minor))
+        }
+        Happening::ReversalFailed { id, reason } => format!("{id} moved nothing: {reason}"),
+        Happening::Returned => format!("the bank's return was credited to {source}"),
         Happening::HoldWillExpire => "the hold will expire".into(),
         Happening::DelayWillEnd => "the delay will end".into(),
     }
@@ -73,6 +122,9 @@ fn next_action(state: &State) -> String {
     let id = output::name(&state.request);
     match Next::of(state) {
         Next::Nothing => "nothing".into(),
+        Next::MayReverse if state.reversed_minor > 0 => {
+            format!("nothing; `remit reverse {id}` would undo the rest")
+        }
         Next::MayReverse => format!("nothing; `remit reverse {id}` would undo it"),
         Next::MaySendAnew => "nothing; to try again, send it under a new id".into(),
         Next::Acknowledge => format!(

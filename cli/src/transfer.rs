@@ -1,6 +1,6 @@
 //! `remit transfer`
 
-use remit_domain::{AccountId, Currency, Memo, Money, Request, TransferId};
+use remit_domain::{AccountId, Currency, Metadata, Money, Request, Split, TransferId};
 use remit_service::{Effect, new_id};
 
 use crate::{arguments, context::Context, dry_run, exit::Exit, status};
@@ -19,9 +19,11 @@ pub struct Arguments {
     /// Sending one id again never pays again [default: a new one, printed first]
     #[arg(long)]
     id: Option<TransferId>,
-    /// A note that is stored with the transfer
-    #[arg(long, value_name = "TEXT")]
-    memo: Option<Memo>,
+    /// Another payee and its part of the amount, such as alpha:fees=1.00. The target has the rest
+    #[arg(long = "split", value_name = "ACCOUNT=AMOUNT")]
+    splits: Vec<String>,
+    #[command(flatten)]
+    labels: arguments::Labels,
     /// Wait this long between the debit and the credit, so that it can be cancelled
     #[arg(long, value_parser = arguments::seconds, value_name = "TIME", conflicts_with = "hold")]
     delay: Option<u32>,
@@ -42,8 +44,11 @@ pub struct Arguments {
 pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit> {
     let amount = Money::parse(&arguments.amount, arguments.currency)?;
     let id = arguments.id.clone().unwrap_or_else(new_id);
+    let splits = arguments.splits.iter().map(|text| Split::parse(text, arguments.currency));
     let request = Request {
-        memo: arguments.memo,
+        splits: splits.collect::<Result<_, _>>()?,
+        memo: arguments.labels.memo,
+        metadata: Metadata::parse(&arguments.labels.meta)?,
         delay_seconds: arguments.delay,
         hold_seconds: arguments.hold,
         deadline_seconds: arguments.deadline,

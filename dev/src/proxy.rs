@@ -58,6 +58,7 @@ async fn relay(
     let mut server = TcpStream::connect((Ipv4Addr::LOCALHOST, server_port)).await?;
     client.set_nodelay(true).and(server.set_nodelay(true))?;
     let (mut request, mut reply, mut drops_reply) = (vec![0; 1 << 16], vec![0; 1 << 16], false);
+    let mut store = None;
     loop {
         let (count, is_request) = tokio::select! {
             count = client.read(&mut request) => (count?, true),
@@ -74,7 +75,22 @@ async fn relay(
         if let Fault::Delay(delay) = now {
             tokio::time::sleep(delay).await;
         }
-        drops_reply = now == Fault::DropCommitReplies && request[..count].ends_with(b"COMMIT\0");
+        let commits = commits(&request[..count], &mut store);
+        drops_reply = now == Fault::DropCommitReplies && commits;
         server.write_all(&request[..count]).await?;
+    }
+}
+
+/// Whether this message commits: `COMMIT`, or a call of `remit.store`, which needs none. `store` keeps the
+/// name under which the connection has prepared that call.
+fn commits(message: &[u8], store: &mut Option<Vec<u8>>) -> bool {
+    let mut fields = message.get(5..).unwrap_or_default().split(|byte| *byte == 0);
+    match (message[0], fields.next(), fields.next()) {
+        (b'P', Some(name), Some(sql)) if sql.starts_with(b"SELECT remit.store(") => {
+            *store = Some(name.into());
+            false
+        }
+        (b'B', _, Some(statement)) => store.as_deref() == Some(statement),
+        _ => message.ends_with(b"COMMIT\0"),
     }
 }

@@ -3,10 +3,11 @@
 use chrono::NaiveDate;
 use serde::Serialize;
 use strum::{Display, EnumString, IntoStaticStr};
+use utoipa::ToSchema;
 
 use crate::{AMOUNT_MINOR_MAX, AccountId, BALANCE_MINOR_MAX, Currency, Invalid, Money, Reason, Time};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Display, EnumString, IntoStaticStr)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Display, EnumString, IntoStaticStr, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum AccountStatus {

@@ -3,6 +3,7 @@
 //! Like [`Progress`](crate::Progress), these are stored: add fields with a default, and never rename one.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{AccountId, Decided, Note, Reason, ReviewReason, Shares, Step, Time};
 
@@ -62,13 +63,14 @@ pub struct Reversals {
     pub later: LaterFields,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "gate", rename_all = "snake_case")]
 pub enum Gate {
     /// Leads to review at `until`, even if no run ever asked the service.
     Fraud {
         task_queue: String,
         timeout_seconds: u64,
+        #[schema(value_type = String, format = DateTime)]
         until: Time,
     },
     Review {
@@ -77,10 +79,12 @@ pub enum Gate {
     },
     /// Stops the transfer at `until`.
     Hold {
+        #[schema(value_type = String, format = DateTime)]
         until: Time,
     },
     /// Passes at `until`.
     Delay {
+        #[schema(value_type = String, format = DateTime)]
         until: Time,
     },
 }
@@ -104,15 +108,18 @@ impl Gate {
 }
 
 /// A call for a person.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Review {
     pub reason: ReviewReason,
     pub detail: Note,
     pub owner: Note,
+    #[schema(value_type = String, format = DateTime)]
     pub since: Time,
+    #[schema(value_type = String, format = DateTime)]
     pub deadline: Time,
     pub overdue: bool,
     #[serde(flatten)]
+    #[schema(ignore)]
     pub later: LaterFields,
 }
 

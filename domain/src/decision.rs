@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{AccountId, Answer, Conflict, Money, Note, Part, Time};
 
@@ -31,7 +32,7 @@ impl Actor {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Action {
@@ -82,7 +83,7 @@ impl Action {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Verdict {
@@ -93,7 +94,7 @@ pub enum Verdict {
     Unavailable,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Decision {
     pub action: Action,
     pub by: Note,
@@ -106,6 +107,7 @@ pub struct Decision {
     pub part: Option<Part>,
     /// Only on an approval that came as a signal, and never stored.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(ignore)]
     pub seen: Option<Seen>,
 }
 
@@ -140,8 +142,9 @@ impl Decision {
 }
 
 /// A decision that took effect.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Decided {
+    #[schema(value_type = String, format = DateTime)]
     pub at: Time,
     #[serde(flatten)]
     pub decision: Decision,

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, fmt, ops::Deref};
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{
     Invalid,
@@ -15,7 +16,7 @@ const KEY_BYTES_MAX: usize = 40;
 const VALUE_BYTES_MAX: usize = 256;
 
 /// Keys and values are kept in their plain spelling, so that a search finds them however it is typed.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(try_from = "BTreeMap<String, String>")]
 pub struct Metadata(BTreeMap<String, String>);
 

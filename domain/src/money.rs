@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{Currency, Invalid};
 
@@ -13,9 +14,10 @@ pub const AMOUNT_MINOR_MAX: i64 = 1_000_000_000_000_000;
 pub const BALANCE_MINOR_MAX: i64 = 9 * AMOUNT_MINOR_MAX;
 
 /// A positive amount of one currency.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(try_from = "UncheckedMoney")]
 pub struct Money {
+    /// In minor units: 12.50 USD is 1250.
     #[serde(rename = "amount")]
     minor: i64,
     currency: Currency,

@@ -3,6 +3,7 @@
 use std::{fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{
     AccountId, Invalid, LedgerName, Memo, Metadata, Money, Note, Shares, Split, TransferId, plain,
@@ -15,7 +16,7 @@ pub const WAIT_SECONDS_MAX: u32 = 366 * 24 * 3600;
 
 /// The input of `MoneyTransfer`. An unknown field is refused, because a misspelt `hold_seconds`
 /// would otherwise pay at once.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, expecting = "a transfer request as a JSON object")]
 pub struct Request {
     pub transaction_id: TransferId,

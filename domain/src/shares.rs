@@ -6,12 +6,13 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{AMOUNT_MINOR_MAX, AccountId, Currency, Invalid, Money, Refusal, Request, plain};
 
 pub const SPLITS_MAX: usize = 100;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = r#"a split such as {"account_id": "alpha:fees", "amount_minor": 100}"#
@@ -30,7 +31,7 @@ pub struct Shares {
 }
 
 /// The amounts of a capture or a reversal, as its caller gave them.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Part {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub amount_minor: Option<i64>,

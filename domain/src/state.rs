@@ -1,13 +1,14 @@
 //! A transfer as users see it: in the query, the workflow's result, `--json` and events.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{
     AccountId, Action, Answer, Conflict, Decided, Gate, Invalid, Note, Progress, Reason, Request, Review,
     Shares, Split, Status, Step, Time, Transfer, TransferId, progress::is_default,
 };
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct State {
     /// The transfer's id: the request's `idempotency_key` if it has one.
     pub transaction_id: TransferId,
@@ -19,8 +20,10 @@ pub struct State {
     pub failure_reason: Option<Reason>,
     pub request: Request,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub created_at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub ended_at: Option<Time>,
     /// The gates that it still waits at.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

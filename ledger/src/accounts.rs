@@ -3,6 +3,7 @@
 use remit_domain::{Account, AccountId, AccountStatus, Actor, Books, Currency, Invalid, Note, Time};
 use serde::Serialize;
 use sqlx::{PgConnection, types::Json};
+use utoipa::ToSchema;
 
 use crate::{
     Cause, Error, Ledger, column,
@@ -13,7 +14,7 @@ use crate::{
 
 const DECISIONS_SHOWN_MAX: i64 = 100;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
 pub struct AccountView {
     pub account: AccountId,
     pub currency: Currency,
@@ -26,8 +27,9 @@ pub struct AccountView {
     pub overdraft_minor: i64,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct AccountDecision {
+    #[schema(value_type = String, format = DateTime)]
     pub at: Time,
     pub status: AccountStatus,
     /// The new limit, if that is what was decided.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use remit_domain::Time;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
+use utoipa::ToSchema;
 
 use crate::{Error, Ledger, column};
 
@@ -36,7 +37,7 @@ pub enum Pause {
     UntilResent,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Undelivered {
     #[serde(skip)]
     pub number: i64,
@@ -44,8 +45,10 @@ pub struct Undelivered {
     #[serde(rename = "type")]
     pub kind: String,
     pub transaction_id: String,
+    #[schema(value_type = String, format = DateTime)]
     pub created_at: Time,
     pub attempts: i32,
+    #[schema(value_type = String, format = DateTime)]
     pub next_attempt_at: Time,
     pub last_error: Option<String>,
 }

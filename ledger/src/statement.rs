@@ -2,12 +2,14 @@
 
 use remit_domain::{AccountId, Time};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::{Error, Ledger};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
 pub struct Entry {
     pub number: i64,
+    #[schema(value_type = String, format = DateTime)]
     pub posted_at: Time,
     pub kind: String,
     /// The id of the transfer or the funding.
@@ -42,6 +44,32 @@ impl Ledger {
                 after.0,
                 after.1,
                 until,
+                i64::from(count),
+            );
+            Ok(entries.fetch_all(&mut *tx.db).await?)
+        })
+        .await
+    }
+
+    /// The same backwards: newest first, starting before `before`, and none from before `since`.
+    pub async fn entries_before(
+        &self,
+        account: &AccountId,
+        before: (Time, i64),
+        since: Time,
+        count: u32,
+    ) -> Result<Vec<Entry>, Error> {
+        let account = &self.spell_account(account).await?;
+        self.transact(async |tx| {
+            let entries = sqlx::query_as!(
+                Entry,
+                "SELECT number, posted_at, kind, reference, counterparty, amount_minor, balance_minor, currency
+                FROM remit.journal WHERE account = $1 AND (posted_at, number) < ($2, $3) AND posted_at >= $4
+                ORDER BY posted_at DESC, number DESC LIMIT $5",
+                &**account,
+                before.0,
+                before.1,
+                since,
                 i64::from(count),
             );
             Ok(entries.fetch_all(&mut *tx.db).await?)

@@ -1,14 +1,15 @@
 //! Opening, funding, reading, freezing and closing accounts.
 
 use remit_domain::{
-    AccountId, AccountStatus, Currency, Funding, FundingKind, Invalid, Money, Note, TransferId,
+    AccountId, AccountStatus, Currency, Funding, FundingKind, Memo, Metadata, Money, Note, TransferId,
 };
 use remit_ledger::{AccountChange, AccountDecision, AccountView, FundingRefusal};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::{Caller, Cursor, Error, Page, Permission, Result, Service, page};
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct AccountDetails {
     #[serde(flatten)]
     pub view: AccountView,
@@ -22,6 +23,17 @@ pub struct Funded {
     /// False if this id had been used for the same funding before.
     #[serde(skip)]
     pub is_new: bool,
+}
+
+/// A funding or a withdrawal, in the account's own currency.
+#[derive(Debug, Clone)]
+pub struct FundingOrder {
+    pub kind: FundingKind,
+    pub id: TransferId,
+    pub account: AccountId,
+    pub amount_minor: i64,
+    pub memo: Option<Memo>,
+    pub metadata: Metadata,
 }
 
 impl Service {
@@ -62,26 +74,19 @@ impl Service {
         Ok(Page::of(rows, limit, |view| view.account.clone()))
     }
 
-    /// Adds money from outside, once for each id.
-    pub async fn fund(
-        &self,
-        caller: &Caller,
-        account: &AccountId,
-        id: TransferId,
-        amount_minor: i64,
-    ) -> Result<Funded> {
+    /// Adds money from outside or takes it out, once for each id.
+    pub async fn fund(&self, caller: &Caller, order: FundingOrder) -> Result<Funded> {
         caller.require(Permission::Fund)?;
-        let amount = Money::new(amount_minor, self.view(account).await?.currency)?;
-        let funding = Funding::new(id, FundingKind::Funding, account.clone(), amount);
-        let funded = self.ledger_of(account)?.fund(&funding, &caller.actor()).await?;
-        let refused = |refusal| match refusal {
-            FundingRefusal::Conflict(conflict) => conflict.into(),
-            FundingRefusal::Rejected(reason) => {
-                Invalid(format!("cannot add {amount}: {}", reason.explain(account))).into()
+        let FundingOrder { kind, id, account, amount_minor, memo, metadata } = order;
+        let amount = Money::new(amount_minor, self.view(&account).await?.currency)?;
+        let funding = Funding { id, kind, account: account.clone(), amount, memo, metadata };
+        match self.ledger_of(&account)?.fund(&funding, &caller.actor()).await? {
+            Ok(is_new) => Ok(Funded { account: self.details(&account).await?, is_new }),
+            Err(FundingRefusal::Conflict(conflict)) => Err(conflict.into()),
+            Err(FundingRefusal::Rejected(reason)) => {
+                Err(Error::FundingRejected { account: account.to_string(), reason })
             }
-        };
-        let is_new = funded == Ok(true);
-        Ok(Funded { account: self.after_change(account, funded.map(drop).map_err(refused)).await?, is_new })
+        }
     }
 
     /// Freezes, unfreezes or closes.
@@ -93,10 +98,29 @@ impl Service {
         why: &Note,
     ) -> Result<AccountDetails> {
         caller.require(Permission::Operate)?;
-        let changed = self
-            .ledger_of(id)?
-            .change_account(id, AccountChange::Status(status), &caller.actor(), why)
-            .await?;
+        self.change_account(caller, id, AccountChange::Status(status), why).await
+    }
+
+    /// Sets how far below zero the balance may go.
+    pub async fn set_overdraft(
+        &self,
+        caller: &Caller,
+        id: &AccountId,
+        limit_minor: i64,
+        why: &Note,
+    ) -> Result<AccountDetails> {
+        caller.require(Permission::Fund)?;
+        self.change_account(caller, id, AccountChange::Overdraft { limit_minor }, why).await
+    }
+
+    async fn change_account(
+        &self,
+        caller: &Caller,
+        id: &AccountId,
+        change: AccountChange,
+        why: &Note,
+    ) -> Result<AccountDetails> {
+        let changed = self.ledger_of(id)?.change_account(id, change, &caller.actor(), why).await?;
         self.after_change(id, changed.map_err(Into::into)).await
     }
 

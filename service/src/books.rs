@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use remit_domain::{LedgerName, Time};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::{Break, Caller, Permission, Result, Service, Totals};
 
@@ -16,7 +17,7 @@ pub struct Migrated {
     pub warnings: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct Reconciled {
     pub breaks: u64,
     pub accounts: u64,

@@ -1,168 +1,124 @@
-//! Cancel, capture, approve, retry, resolve and acknowledge.
+//! Cancel, capture, approve, retry, resolve, acknowledge and return.
 //!
 //! With the source ledger at hand the decision is stored there first, so that racing decisions
-//! have one winner and an orphan can be decided too. The signal then only wakes a run. With
-//! Temporal alone, the signal carries the decision.
+//! have one winner and an orphan can be decided too. The steps that follow are then taken here, or
+//! by the row's own workflow if it has one. With Temporal alone, a signal carries the decision.
 
-use std::{sync::atomic::Ordering::Relaxed, time::Duration};
+use std::{future::pending, time::Duration};
 
-use remit_domain::{Action, Decision, Note, Reason, Refusal, Request, State, Status, Step, Transfer};
+use remit_domain::{Action, Currency, Decision, Progress, State, Step, Transfer};
 use remit_starter::Run;
-use serde::Serialize;
-use tokio::time::{Instant, sleep};
 
 use crate::{
-    Caller, Error, Noted, Notice, Permission, Result, Service,
+    Caller, Decided, Error, Noted, Notice, Order, Permission, Result, Service,
+    follow::has_ended,
     locate::{Found, InDoubt},
+    order::check,
 };
 
-#[derive(Debug, Clone, Serialize)]
-#[serde(transparent)]
-pub struct Decided {
-    pub state: State,
-    #[serde(skip)]
-    pub effect: Effect,
-}
-
-/// What came of a decision, as far as is known.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Effect {
-    Done,
-    /// A cancel found it stopped for another reason.
-    StoppedAlready,
-    /// Under way, or at another gate.
-    Pending,
-    /// It ended without the money arriving, or a reversal moved nothing.
-    NotPaid,
-    /// A cancel came after the target was paid.
-    TooLate,
-    /// A payout's outcome is not the one that was booked. It is stored as a break.
-    Contradicts,
-}
+const SILENCE_WORTH_ASKING: Duration = Duration::from_secs(1);
 
 impl Service {
-    pub async fn decide(
+    /// For a worker's callers: it needs the transfer's row, and never guesses at a name.
+    pub async fn decide_directly(
         &self,
         caller: &Caller,
         name: &str,
-        action: Action,
-        why: Note,
-    ) -> Result<Noted<Decided>> {
-        authorize(caller, &action)?;
-        let decision = Decision::by(&caller.actor(), action, why);
-        let Noted { value: found, mut notices } = match decision.action {
-            Action::Resolve { .. } | Action::Acknowledge => Found::Row(self.row(name).await?.into()).into(),
-            Action::Cancel => self.row_or_run(name, InDoubt::Assume).await?,
-            _ => self.row_or_run(name, InDoubt::Refuse).await?,
-        };
-        let (state, notice) = match found {
-            Found::Row(row) => self.through_ledger(&row.request, &decision).await?,
-            Found::Run { run, .. } => self.through_temporal(&run, &decision).await?,
-        };
-        notices.extend(notice);
-        Ok(Noted { value: Decided { effect: Effect::of(&decision.action, &state), state }, notices })
+        order: Order,
+        wait: Duration,
+    ) -> Result<Decided> {
+        let decision = order.by(caller)?;
+        let row = self.row(name).await?;
+        caller.require_to_decide(&decision, &row.clone().into())?;
+        match decision.action {
+            Action::Reverse { .. } => self.reverse_directly(row, decision, wait).await,
+            _ => Ok(self.through_ledger(&row, &decision, wait, pending()).await?.value),
+        }
     }
 
+    /// For a command, which may have Temporal alone and may find that no worker is running.
+    pub async fn decide(&self, caller: &Caller, name: &str, order: Order) -> Result<Noted<Decided>> {
+        let decision = order.by(caller)?;
+        let Noted { value: found, mut notices } = match decision.action {
+            Action::Cancel => self.row_or_run(name, InDoubt::Assume).await?,
+            Action::Capture | Action::Approve | Action::Retry => {
+                self.row_or_run(name, InDoubt::Refuse).await?
+            }
+            _ => Found::Row(self.row(name).await?.into()).into(),
+        };
+        let decided = match found {
+            Found::Row(row) => {
+                caller.require_to_decide(&decision, &State::from((*row).clone()))?;
+                self.through_ledger(&row, &decision, self.wait, self.no_worker_soon()).await?
+            }
+            // A signal can prove no name, and its sender is not known here.
+            Found::Run { run, .. } if !caller.is_verified && decision.part.is_none() => {
+                self.through_temporal(&run, &decision).await?
+            }
+            Found::Run { run, .. } => return Err(Error::NeedsLedger { ledger: run.request.ledger() }),
+        };
+        notices.extend(decided.notices);
+        Ok(Noted { value: decided.value, notices })
+    }
+
+    /// The currency in which a transfer's amounts are to be read.
+    pub async fn currency_of(&self, caller: &Caller, name: &str) -> Result<Currency> {
+        caller.require(Permission::Read)?;
+        Ok(match self.row_or_run(name, InDoubt::Refuse).await?.value {
+            Found::Row(row) => row.request.amount.currency(),
+            Found::Run { run, .. } => run.request.amount.currency(),
+        })
+    }
+
+    /// Stops waiting when `give_up` has something to say.
     async fn through_ledger(
         &self,
-        request: &Request,
+        row: &Transfer,
         decision: &Decision,
-    ) -> Result<(State, Option<Notice>)> {
-        let ledger = self.ledger_of(&request.source_account_id)?;
-        let (mut row, ruling) = ledger.decide(&[request.id().clone()], decision, None).await?.remove(0);
+        wait: Duration,
+        give_up: impl Future<Output = Notice>,
+    ) -> Result<Noted<Decided>> {
+        let (mut row, ruling) = self.first_try.decide(row, decision.clone()).await?;
+        let is_late = ruling.is_err() && row.request.reverses.is_some();
         check(&row, decision, ruling)?;
-        if row.progress.ended_at.is_some() {
-            return Ok((row.into(), None));
-        }
-        let woken = async { Ok::<_, Error>(self.client().await?.wake(request).await?) };
-        if let Err(error) = woken.await {
-            return Ok((row.into(), Some(Notice::NotWoken { outage: error.to_string() })));
-        }
-        let (began, mut pause, mut has_asked) = (Instant::now(), Duration::from_millis(10), false);
-        while !is_settled(&row.clone().into(), decision)
-            && began.elapsed() < self.wait
-            && !self.is_stopping.load(Relaxed)
-        {
-            if began.elapsed() > Duration::from_secs(1)
-                && !std::mem::replace(&mut has_asked, true)
-                && let Some(no_worker) = self.check_worker().await?
-            {
-                return Ok((row.into(), Some(no_worker)));
-            }
-            sleep(pause).await;
-            pause = Duration::from_millis(500).min(pause * 3 / 2);
-            row = ledger.find(&[request.id()]).await.ok().and_then(|mut rows| rows.pop()?).unwrap_or(row);
-        }
-        Ok((row.into(), None))
+        let is_enough =
+            |progress: &Progress| is_late || is_settled(has_ended(progress), progress.step(), decision);
+        let notice = match self.wake(&row, wait).await {
+            Err(not_woken) => Some(not_woken),
+            Ok(()) => tokio::select! {
+                () = self.follow(&mut row, wait, is_enough) => None,
+                notice = give_up => Some(notice),
+            },
+        };
+        Ok(Noted { value: Decided::new(&decision.action, row.into()), notices: Vec::from_iter(notice) })
     }
 
-    async fn through_temporal(&self, run: &Run, decision: &Decision) -> Result<(State, Option<Notice>)> {
+    /// Never returns while there is a worker.
+    async fn no_worker_soon(&self) -> Notice {
+        tokio::time::sleep(SILENCE_WORTH_ASKING).await;
+        match self.check_worker().await {
+            Ok(Some(no_worker)) => no_worker,
+            _ => pending().await,
+        }
+    }
+
+    async fn through_temporal(&self, run: &Run, decision: &Decision) -> Result<Noted<Decided>> {
         let was_running = run.signal(decision).await?;
-        let is_stored = |state: &State| decision.action.is_among(&state.decisions);
-        match run.wait(|state| is_stored(state) && is_settled(state, decision)).await {
-            Ok(Some(state)) if was_running || state.status.has_ended() => Ok((state, None)),
-            Ok(None) if was_running => Ok((State::unanswered(run.request.clone()), Some(self.no_worker()))),
-            _ => Err(Error::NeedsLedger { ledger: run.request.ledger() }),
-        }
+        let is_enough = |state: &State| {
+            decision.action.is_among(&state.decisions)
+                && is_settled(state.status.has_ended(), state.current_step, decision)
+        };
+        let (state, notices) = match run.wait(is_enough).await {
+            Ok(Some(state)) if was_running || state.status.has_ended() => (state, Vec::new()),
+            Ok(None) if was_running => (State::unanswered(run.request.clone()), vec![self.no_worker()]),
+            _ => return Err(Error::NeedsLedger { ledger: run.request.ledger() }),
+        };
+        Ok(Noted { value: Decided::new(&decision.action, state), notices })
     }
-}
-
-pub(crate) fn authorize(caller: &Caller, action: &Action) -> Result<()> {
-    caller.require(if *action == Action::Approve { Permission::Approve } else { Permission::Operate })
 }
 
 /// Whether the decision has had all the effect that it will have.
-fn is_settled(state: &State, decision: &Decision) -> bool {
-    let is_at_another_gate = matches!(state.current_step, Step::Review | Step::Hold | Step::Delay);
-    state.status.has_ended() || (decision.action != Action::Cancel && is_at_another_gate)
-}
-
-/// Being too late is an outcome, which the state shows. Any other refusal is a mistake.
-pub(crate) fn check(row: &Transfer, decision: &Decision, ruling: Result<(), Refusal>) -> Result<()> {
-    match ruling {
-        Ok(()) | Err(Refusal::TooLate) => Ok(()),
-        Err(refusal) => Err(Error::Refused {
-            action: decision.action.clone(),
-            refusal,
-            state: Box::new(row.clone().into()),
-        }),
-    }
-}
-
-impl Effect {
-    fn of(action: &Action, state: &State) -> Self {
-        let (is_completed, has_ended) = (state.status == Status::Completed, state.status.has_ended());
-        match action {
-            // "Cancelled" is said only once a fence has held, or a slot has otherwise refused the money.
-            Action::Cancel => match state.failure_reason {
-                _ if is_completed || state.executed_steps.contains(&Step::Credit) => Self::TooLate,
-                Some(Reason::Cancelled) => Self::Done,
-                Some(_) => Self::StoppedAlready,
-                None => Self::Pending,
-            },
-            Action::Resolve { paid, .. } if has_ended && *paid != is_completed => Self::Contradicts,
-            Action::Resolve { .. } | Action::Retry | Action::Acknowledge if has_ended => Self::Done,
-            _ => state.status.into(),
-        }
-    }
-
-    /// The CLI's exit code and the API's HTTP status.
-    pub fn exit_and_status(self) -> (u8, u16) {
-        match self {
-            Self::Done | Self::StoppedAlready => (0, 200),
-            Self::Pending => (4, 202),
-            Self::NotPaid | Self::TooLate | Self::Contradicts => (3, 422),
-        }
-    }
-}
-
-/// The effect of sending, capturing or approving.
-impl From<Status> for Effect {
-    fn from(status: Status) -> Self {
-        match status {
-            Status::Completed => Self::Done,
-            Status::Failed | Status::Compensated => Self::NotPaid,
-            Status::Pending | Status::ManualReview => Self::Pending,
-        }
-    }
+fn is_settled(has_ended: bool, step: Step, decision: &Decision) -> bool {
+    has_ended
+        || (decision.action != Action::Cancel && matches!(step, Step::Review | Step::Hold | Step::Delay))
 }

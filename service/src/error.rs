@@ -3,12 +3,13 @@
 use std::io;
 
 use remit_domain::{
-    Action, BatchId, Conflict, Invalid, LedgerName, Note, Refusal, RequestError, State, Time,
+    Action, BatchId, Conflict, FundingKind, Invalid, LedgerName, Note, Reason, Refusal, RequestError, State,
+    Time,
 };
 use remit_ledger::Cause;
 use serde::Serialize;
 
-use crate::{Permission, full_name};
+use crate::Permission;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -22,8 +23,8 @@ pub enum Error {
     NoAccount { account: String },
     #[error("{batch} is the id of a batch, not of a transfer")]
     IsBatch { batch: BatchId },
-    #[error("{id} is the id of a funding of {account} with {amount}, not of a transfer")]
-    IsFunding { id: String, account: String, amount: String },
+    #[error("{id} is the id of a {kind} of {account} with {amount}, not of a transfer")]
+    IsFunding { id: String, kind: FundingKind, account: String, amount: String },
     #[error("{}", Invalid::new("id", .name, format!("matches more than one transfer; give {}", .candidates.join(" or "))))]
     AmbiguousId { name: String, candidates: Vec<String> },
     /// A ledger that is down may have the same id.
@@ -35,8 +36,12 @@ pub enum Error {
     NeedsLedger { ledger: LedgerName },
     #[error("{}", Invalid::new("account", .account, "is closed for good"))]
     AccountClosed { account: String },
-    #[error("cannot {action} {}: {refusal}", full_name(&.state.request))]
-    Refused { action: Action, refusal: Refusal, state: Box<State> },
+    #[error("cannot {action} {}: {refusal}", .state.request.key())]
+    Refused { action: Action, refusal: Box<Refusal>, state: Box<State> },
+    #[error("nothing moved: {}", .reason.explain(.account))]
+    FundingRejected { account: String, reason: Reason },
+    #[error("{caller} may do that only to what it sent, and it did not send {transfer}")]
+    NotOwn { caller: Note, transfer: String },
     #[error("{caller} lacks the permission \"{needs}\"")]
     Forbidden { caller: Note, needs: Permission },
     #[error("{0}")]
@@ -67,9 +72,14 @@ pub enum Code {
     NotFound,
     AmbiguousId,
     AccountClosed,
+    AccountFrozen,
+    /// Of a withdrawal. A transfer that lacks the money has a state, not an error.
+    InsufficientFunds,
     /// The transfer is not in a state that takes this decision.
     NotApplicable,
     Forbidden,
+    /// A name cannot approve or resolve what it sent.
+    OwnTransfer,
     IdConflict,
     Unreachable,
     Misconfigured,
@@ -82,9 +92,14 @@ impl Code {
     /// The CLI's exit code and the API's HTTP status.
     pub fn exit_and_status(self) -> (u8, u16) {
         match self {
-            Self::InvalidRequest | Self::AmbiguousId | Self::AccountClosed | Self::NotApplicable => (2, 400),
+            Self::InvalidRequest
+            | Self::AmbiguousId
+            | Self::AccountClosed
+            | Self::AccountFrozen
+            | Self::NotApplicable => (2, 400),
             Self::NotFound => (2, 404),
-            Self::Forbidden => (2, 403),
+            Self::Forbidden | Self::OwnTransfer => (2, 403),
+            Self::InsufficientFunds => (3, 422),
             Self::IdConflict => (5, 409),
             Self::Unreachable => (1, 503),
             Self::Misconfigured => (2, 503),
@@ -103,8 +118,19 @@ impl Error {
             | Self::IsFunding { .. } => Code::NotFound,
             Self::AmbiguousId { .. } => Code::AmbiguousId,
             Self::AccountClosed { .. } => Code::AccountClosed,
-            Self::Refused { .. } => Code::NotApplicable,
-            Self::Forbidden { .. } => Code::Forbidden,
+            Self::Refused { refusal, .. } => match **refusal {
+                Refusal::OwnTransfer => Code::OwnTransfer,
+                Refusal::Conflict(_) => Code::IdConflict,
+                Refusal::BadAmounts(_) => Code::InvalidRequest,
+                _ => Code::NotApplicable,
+            },
+            Self::FundingRejected { reason, .. } => match reason {
+                Reason::InsufficientFunds => Code::InsufficientFunds,
+                Reason::AccountFrozen => Code::AccountFrozen,
+                Reason::AccountClosed => Code::AccountClosed,
+                _ => Code::InvalidRequest,
+            },
+            Self::Forbidden { .. } | Self::NotOwn { .. } => Code::Forbidden,
             Self::IdConflict(_)
             | Self::BatchChanged { .. }
             | Self::BatchRepeats { .. }

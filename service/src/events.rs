@@ -27,6 +27,15 @@ impl Service {
         self.undelivered(after, limit, true).await
     }
 
+    /// Has the ledgers write no more events, until a worker with a webhook starts. Those that are written stay.
+    pub async fn stop_events(&self, caller: &Caller) -> Result<()> {
+        caller.require(Permission::Operate)?;
+        for ledger in self.ledgers()?.iter() {
+            ledger.stop_events().await?;
+        }
+        Ok(())
+    }
+
     async fn undelivered(
         &self,
         after: Option<&Cursor>,

@@ -1,18 +1,22 @@
 //! Dry runs: the ledgers' own rules are asked, and nothing is written.
 
 use remit_domain::{
-    Action, Decision, Origin, Reason, Refusal, Request, State, Status, Step, Transfer, TransferId,
+    AccountId, Action, Origin, Reason, Refusal, Request, State, Status, Step, Transfer, TransferId,
 };
 use serde::Serialize;
+use utoipa::ToSchema;
 
-use crate::{Caller, Result, Service, decide};
+use crate::{Caller, Order, Result, Service, order};
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct TransferForecast {
     pub dry_run: bool,
     /// Where it would come to rest.
     pub status: Status,
     pub failure_reason: Option<Reason>,
+    /// The payee that would refuse it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refused_by: Option<AccountId>,
     pub sent_before: bool,
     pub request: Request,
     /// As it would be after its debit, or as it is if it was sent before.
@@ -20,7 +24,7 @@ pub struct TransferForecast {
     pub debited: State,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct DecisionForecast {
     pub dry_run: bool,
     pub transaction_id: TransferId,
@@ -28,7 +32,7 @@ pub struct DecisionForecast {
     pub next_step: Step,
     #[serde(skip)]
     pub prospect: Prospect,
-    /// As it would be right after the decision.
+    /// As it would be right after the decision. For a reversal, the reversal's own.
     #[serde(skip)]
     pub state: State,
 }
@@ -37,8 +41,8 @@ pub struct DecisionForecast {
 pub enum Prospect {
     TakesEffect,
     Refused(Refusal),
-    /// The target could not give the money back.
-    Rejected(Reason),
+    /// This payee could not give the money back.
+    Rejected(Reason, AccountId),
 }
 
 impl Service {
@@ -51,47 +55,60 @@ impl Service {
         let debited = State::from(row.clone());
         row.progress.controls.gates.clear();
         let rejection = if sent_before { None } else { self.forecast_slot(&row).await? };
+        let (rejection, refused_by) = rejection.unzip();
         let (status, failure_reason) = match (debited.status, rejection) {
             (status, _) if sent_before || status == Status::Failed => (status, debited.failure_reason),
             (_, Some(reason)) => (Status::Compensated, Some(reason)),
             (status, None) if debited.current_step.waits() => (status, None),
             (_, None) => (Status::Completed, None),
         };
-        Ok(TransferForecast { dry_run: true, status, failure_reason, sent_before, request, debited })
+        Ok(TransferForecast {
+            dry_run: true,
+            status,
+            failure_reason,
+            refused_by,
+            sent_before,
+            request,
+            debited,
+        })
     }
 
     pub async fn forecast_decision(
         &self,
         caller: &Caller,
         name: &str,
-        action: Action,
+        order: Order,
     ) -> Result<DecisionForecast> {
-        decide::authorize(caller, &action)?;
-        let (original, decision) = (self.row(name).await?, Decision::by(&caller.actor(), action, ""));
-        let (request, origin) = (&original.request, Origin::direct(caller.actor()));
-        let ledger = self.ledger_of(&request.source_account_id)?;
-        let (row, ruling) = match decision.action {
-            Action::Reverse { .. } => {
-                let decision = Decision {
-                    action: Action::Reverse { token: crate::new_id().to_string() },
-                    ..decision.clone()
-                };
-                match ledger.open_reversal(request.id(), &decision, &origin, true).await? {
-                    Ok(reversal) => (reversal.row, Ok(())),
-                    Err(refusal) => (original.clone(), Err(refusal)),
+        let decision = order.by(caller)?;
+        let original = self.row(name).await?;
+        caller.require_to_decide(&decision, &original.clone().into())?;
+        let request = &original.request;
+        let (row, prospect) = match decision.action {
+            Action::Reverse { .. } => match self.open_reversal(&original, &decision, true).await? {
+                None => (original.clone(), Prospect::Refused(Refusal::NothingLeft)),
+                Some(row) => {
+                    let refuser =
+                        row.progress.controls.refused_by.as_ref().unwrap_or(&request.target_account_id);
+                    let rejection = match row.progress.failure_reason() {
+                        Some(reason) => Some((reason, refuser.clone())),
+                        None => self.forecast_slot(&row).await?,
+                    };
+                    (
+                        row,
+                        rejection.map_or(Prospect::TakesEffect, |(reason, payee)| {
+                            Prospect::Rejected(reason, payee)
+                        }),
+                    )
                 }
+            },
+            _ => {
+                let ledger = self.ledger_of(&request.source_account_id)?;
+                let (row, ruling) = ledger.rehearse_decision(request.id(), &decision).await?;
+                order::check(&row, &decision, ruling.clone())?;
+                (row, ruling.map_or_else(Prospect::Refused, |()| Prospect::TakesEffect))
             }
-            _ => ledger.rehearse_decision(request.id(), &decision).await?,
         };
-        decide::check(&row, &decision, ruling.clone())?;
         let next_step = row.progress.step();
-        let prospect = match (ruling, next_step) {
-            (Err(refusal), _) => Prospect::Refused(refusal),
-            (_, Step::TakeBack) => {
-                self.forecast_slot(&row).await?.map_or(Prospect::TakesEffect, Prospect::Rejected)
-            }
-            _ => Prospect::TakesEffect,
-        };
         Ok(DecisionForecast {
             dry_run: true,
             transaction_id: request.id().clone(),
@@ -103,11 +120,11 @@ impl Service {
     }
 
     /// Why the slot of a row at its credit or its take-back would be rejected.
-    async fn forecast_slot(&self, row: &Transfer) -> Result<Option<Reason>> {
+    async fn forecast_slot(&self, row: &Transfer) -> Result<Option<(Reason, AccountId)>> {
         if !matches!(row.progress.step(), Step::Credit | Step::TakeBack) {
             return Ok(None);
         }
         let slot = self.ledger_of(&row.request.target_account_id)?.rehearse_slot(row).await?;
-        Ok(slot.rejection.map(|(reason, _)| reason))
+        Ok(slot.rejection)
     }
 }

@@ -7,6 +7,7 @@ use remit_domain::{Actor, Invalid, LedgerName};
 use remit_files::{Faults, Input, Outline, read_openings};
 use remit_ledger::Opening;
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::{
     Caller, Permission, Result, Service,
@@ -17,13 +18,15 @@ use crate::{
 
 const CHUNK_ROWS: usize = 5000;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct ImportSummary {
     pub dry_run: bool,
     pub accounts: u64,
     pub opened: u64,
     pub funded: u64,
     pub totals_minor: Totals,
+    /// The columns that were not used, and the lines that were skipped, rounded or checked as totals.
+    #[schema(value_type = Object)]
     pub file: Outline,
 }
 

@@ -11,15 +11,18 @@ mod caller;
 mod decide;
 mod error;
 mod events;
+mod follow;
 mod forecast;
 mod identity;
 mod import;
 mod keys;
 mod locate;
 mod notice;
+mod order;
 mod page;
 mod recover;
 mod reverse;
+mod send;
 mod spool;
 mod statement;
 mod story;
@@ -34,30 +37,30 @@ use std::{
     time::Duration,
 };
 
-use remit_domain::{AccountId, Invalid};
-use remit_ledger::{Ledger, Ledgers};
+use remit_domain::{AccountId, Invalid, Note};
+use remit_ledger::{FirstTry, Ledger, Ledgers};
 use remit_settings::Settings;
 use remit_starter::Client;
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, Semaphore};
 
-pub use accounts::{AccountDetails, Funded};
+pub use accounts::{AccountDetails, Funded, FundingOrder};
 pub use books::{Migrated, Reconciled};
 pub use caller::Caller;
-pub use decide::{Decided, Effect};
 pub use error::{Code, Error};
 pub use forecast::{DecisionForecast, Prospect, TransferForecast};
 pub use identity::new_id;
 pub use import::ImportSummary;
 pub use keys::{Keys, NewKey};
-pub use locate::full_name;
 pub use notice::{Noted, Notice};
+pub use order::{Decided, Effect, Order};
 pub use page::{Cursor, PAGE_ROWS_MAX, Page};
 pub use recover::Recovered;
 pub use remit_ledger::{AccountView, Entry, Filter, Undelivered, reconcile::Break};
 pub use remit_settings::Permission;
 pub use reverse::Reversing;
+pub use send::Carrier;
 pub use statement::{Period, Statement};
-pub use story::{CONTRADICTED, Happening, Moment, Next, Story, reason, reason_or_step};
+pub use story::{CONTRADICTED, Happening, Moment, Next, Payee, Story, reason, reason_or_step};
 pub use totals::Totals;
 pub use transfers::{OPEN, Started};
 
@@ -70,13 +73,17 @@ pub struct Service {
     wait: Duration,
     /// Empty when the settings name none.
     known_ledgers: Arc<Ledgers>,
+    first_try: FirstTry,
+    /// One permit for each caller that may be waiting for a row to change.
+    waiting_room: Semaphore,
     client: OnceCell<Client>,
+    sender: Option<Note>,
     is_stopping: AtomicBool,
 }
 
 impl Service {
-    /// With connections of its own, as a command has.
-    pub fn open(settings: Settings, wait: Duration) -> Result<Self> {
+    /// With connections of its own, as a command has. What it sends through Temporal is stored as `sender`'s.
+    pub fn open(settings: Settings, wait: Duration, sender: &Caller) -> Result<Self> {
         let options = remit_ledger::Options {
             connections_max: settings.connections_max,
             policy: settings.policy.clone().into(),
@@ -84,11 +91,20 @@ impl Service {
             observer: None,
         };
         let ledgers = Ledgers::new(&settings.ledgers, &options)?;
-        Ok(Self::new(settings, ledgers.into(), wait))
+        Ok(Self { sender: Some(sender.name.clone()), ..Self::new(settings, ledgers.into(), wait) })
     }
 
     pub fn new(settings: Settings, ledgers: Arc<Ledgers>, wait: Duration) -> Self {
-        Self { settings, wait, known_ledgers: ledgers, client: OnceCell::new(), is_stopping: false.into() }
+        Self {
+            first_try: FirstTry::new(ledgers.clone()),
+            waiting_room: Semaphore::new(settings.api.requests_max.get().div_ceil(2).into()),
+            settings,
+            wait,
+            known_ledgers: ledgers,
+            client: OnceCell::new(),
+            sender: None,
+            is_stopping: false.into(),
+        }
     }
 
     /// From now on, whoever waits for an ending is told how things stand.
@@ -124,7 +140,11 @@ impl Service {
     }
 
     async fn client(&self) -> Result<&Client> {
-        Ok(self.client.get_or_try_init(|| Client::connect(&self.settings.temporal, self.wait)).await?)
+        let connect = async || {
+            let client = Client::connect(&self.settings.temporal, self.wait).await?;
+            Ok(self.sender.clone().into_iter().fold(client, Client::sent_by))
+        };
+        self.client.get_or_try_init(connect).await
     }
 
     fn no_worker(&self) -> Notice {

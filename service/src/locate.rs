@@ -22,11 +22,6 @@ pub(crate) enum InDoubt {
     Refuse,
 }
 
-/// The transfer's name that no other has.
-pub fn full_name(request: &Request) -> String {
-    format!("{}:{}", request.ledger(), request.id())
-}
-
 fn qualified(name: &str) -> Option<(LedgerName, TransferId)> {
     let (ledger, id) = name.split_once(':')?;
     Some((ledger.parse().ok()?, id.parse().ok()?))
@@ -85,9 +80,9 @@ impl Service {
     async fn search(&self, name: &str) -> Result<(Option<Transfer>, Vec<remit_ledger::Error>)> {
         let (mut rows, mut outages) = (Vec::new(), Vec::new());
         if let Some((ledger, id)) = qualified(name)
-            && let Ok(ledger) = self.known_ledgers.get(&ledger)
+            && self.known_ledgers.get(&ledger).is_ok()
         {
-            match ledger.find(&[&id]).await.map(|mut rows| rows.pop().flatten()) {
+            match self.first_try.find(&ledger, id).await {
                 Ok(Some(row)) => return Ok((Some(row), Vec::new())),
                 Ok(None) => {}
                 Err(outage) => return Ok((None, vec![outage])),
@@ -102,7 +97,7 @@ impl Service {
             }
         }
         if rows.len() > 1 {
-            let candidates = rows.iter().map(|row| full_name(&row.request)).collect();
+            let candidates = rows.iter().map(|row| row.request.key()).collect();
             return Err(Error::AmbiguousId { name: name.into(), candidates });
         }
         Ok((rows.pop(), outages))
@@ -120,7 +115,7 @@ impl Service {
                 }
                 if let Ok(Some(funding)) = ledger.funding(&id).await {
                     let (account, amount) = (funding.account.to_string(), funding.amount.to_string());
-                    return Error::IsFunding { id: id.to_string(), account, amount };
+                    return Error::IsFunding { id: id.to_string(), kind: funding.kind, account, amount };
                 }
                 if let Ok(batch) = id.parse::<BatchId>()
                     && let Ok(Some(_)) = ledger.batch_fingerprint(&batch).await
@@ -135,8 +130,8 @@ impl Service {
 
 fn weigh(request: &Request, outages: Vec<remit_ledger::Error>, in_doubt: InDoubt) -> Result<Vec<Notice>> {
     let weigh_one = |outage: remit_ledger::Error| match in_doubt {
-        InDoubt::Assume => Ok(Notice::Assumed { transfer: full_name(request), outage: outage.to_string() }),
-        InDoubt::Refuse => Err(Error::UncertainId { candidate: full_name(request), outage }),
+        InDoubt::Assume => Ok(Notice::Assumed { transfer: request.key(), outage: outage.to_string() }),
+        InDoubt::Refuse => Err(Error::UncertainId { candidate: request.key(), outage }),
     };
     outages.into_iter().map(weigh_one).collect()
 }

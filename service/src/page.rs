@@ -3,10 +3,11 @@
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use remit_domain::Invalid;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use utoipa::ToSchema;
 
 pub const PAGE_ROWS_MAX: u32 = 10_000;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Page<T> {
     pub data: Vec<T>,
     /// Where the next page starts. `None` on the last.
@@ -14,7 +15,7 @@ pub struct Page<T> {
 }
 
 /// A place in one list. What it holds is not for callers to read.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Cursor(pub String);
 
 impl<T> Page<T> {

@@ -4,12 +4,13 @@ use remit_domain::{State, Transfer};
 use remit_ledger::Filter;
 use remit_starter::Pack;
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::{Caller, Error, Notice, OPEN, Permission, Result, Service};
 
 const PAGE_ROWS: u32 = 1000;
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, ToSchema)]
 pub struct Recovered {
     pub dry_run: bool,
     pub open: u64,
@@ -43,18 +44,13 @@ impl Service {
                     summary.outage = Some(error.into());
                     Vec::new()
                 });
-                let mut pack = Pack::default();
-                for row in &page {
-                    if !pack.is_full() {
-                        pack.push(row.request.clone());
-                        after = Some(row.clone());
-                    }
-                }
-                let mut states: Vec<State> =
-                    page.into_iter().take(pack.requests().len()).map(Into::into).collect();
-                if states.is_empty() {
+                let Some(pack) = Pack::all(page.iter().map(|row| row.request.clone())).into_iter().next()
+                else {
                     break;
-                }
+                };
+                let rows = &page[..pack.requests().len()];
+                after = rows.last().cloned();
+                let mut states: Vec<State> = rows.iter().cloned().map(Into::into).collect();
                 if !dry_run {
                     let answers = self.client().await?.start_batch(None, pack).await?.states().await;
                     for (state, answer) in states.iter_mut().zip(answers) {

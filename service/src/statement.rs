@@ -3,6 +3,7 @@
 use remit_domain::{AccountId, Currency, Invalid, Time};
 use remit_ledger::Entry;
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::{Caller, Cursor, Page, Permission, Result, Service, page};
 
@@ -11,9 +12,10 @@ pub struct Period {
     pub since: Option<Time>,
     /// Not part of the period.
     pub until: Option<Time>,
+    pub newest_first: bool,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Statement {
     pub currency: Currency,
     /// The balance before the entries of this page, and after them.
@@ -47,15 +49,21 @@ impl Service {
         caller.require(Permission::Read)?;
         period.check()?;
         let since = period.since.unwrap_or(Time::UNIX_EPOCH);
-        let after = page::place(after, limit)?.unwrap_or((since, 0)).max((since, 0));
+        let place: Option<(Time, i64)> = page::place(after, limit)?;
+        let (start, end) = ((since, 0), (period.until.unwrap_or(Time::MAX_UTC), 0));
+        let from = place.unwrap_or(if period.newest_first { end } else { start }).min(end).max(start);
         let (ledger, currency) = (self.ledger_of(account)?, self.view(account).await?.currency);
-        let entries = ledger.entries(account, after, period.until, limit + 1).await?;
-        let page = Page::of(entries, limit, |entry| (entry.posted_at, entry.number));
-        let opening_minor = match page.data.first() {
-            Some(first) => first.balance_minor - first.amount_minor,
-            None => ledger.balance_before(account, after.0).await?,
+        let entries = match period.newest_first {
+            true => ledger.entries_before(account, from, since, limit + 1).await?,
+            false => ledger.entries(account, from, period.until, limit + 1).await?,
         };
-        let closing_minor = page.data.last().map_or(opening_minor, |last| last.balance_minor);
+        let page = Page::of(entries, limit, |entry| (entry.posted_at, entry.number));
+        let opening_minor = match page.data.iter().min_by_key(|entry| entry.number) {
+            Some(oldest) => oldest.balance_minor - oldest.amount_minor,
+            None => ledger.balance_before(account, from.0).await?,
+        };
+        let newest = page.data.iter().max_by_key(|entry| entry.number);
+        let closing_minor = newest.map_or(opening_minor, |newest| newest.balance_minor);
         Ok(Statement { currency, opening_minor, closing_minor, page })
     }
 }

@@ -3,8 +3,9 @@
 use std::{collections::BTreeMap, fmt};
 
 use remit_domain::Currency;
+use utoipa::ToSchema;
 
-#[derive(Debug, Default, serde::Serialize)]
+#[derive(Debug, Default, serde::Serialize, ToSchema)]
 pub struct Totals(pub BTreeMap<Currency, i128>);
 
 impl Totals {

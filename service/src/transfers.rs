@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use remit_domain::{Request, State, Status};
 use remit_starter::Run;
-use remit_workflows::MoneyTransfer;
 
 use crate::{
-    Caller, Cursor, Error, Filter, Noted, Notice, Page, Permission, Result, Service, Story, full_name,
+    Caller, Cursor, Error, Filter, Noted, Notice, Page, Permission, Result, Service, Story,
     locate::{Found, InDoubt},
     page,
 };
@@ -42,9 +41,17 @@ impl Service {
         caller.require(Permission::Read)?;
         let Noted { value: found, notices } = self.row_or_run(name, InDoubt::Assume).await?;
         let state = match found {
-            Found::Row(row) => State::from(*row),
+            Found::Row(row) => {
+                let reversals = match row.progress.controls.reversals {
+                    Some(_) => {
+                        self.ledger_of(&row.request.source_account_id)?.reversals(&[row.request.id()]).await?
+                    }
+                    None => Vec::new(),
+                };
+                return Ok(Noted { value: Story::new(*row, reversals), notices });
+            }
             Found::Run { run, has_no_row: true } => match run.is_running().await? {
-                true => State::unanswered(run.request),
+                true => State { workflow_id: Some(run.workflow_id), ..State::unanswered(run.request) },
                 false => return Err(self.not_found(name, Vec::new()).await),
             },
             // A closed run may have been a conflicting one, and a completed transfer may since have been reversed.
@@ -54,8 +61,13 @@ impl Service {
                 state.ok_or_else(|| Error::NeedsLedger { ledger: run.request.ledger() })?
             }
         };
-        let workflow_id = Some(MoneyTransfer::workflow_id(&state.transaction_id));
-        Ok(Noted { value: Story { state, workflow_id }, notices })
+        Ok(Noted { value: Story { state, paid_at: None, reversals: Vec::new() }, notices })
+    }
+
+    /// Its state in one read of its ledger. It never asks Temporal, and never guesses at a name.
+    pub async fn stored_transfer(&self, caller: &Caller, name: &str) -> Result<State> {
+        caller.require(Permission::Read)?;
+        Ok(self.row(name).await?.into())
     }
 
     /// Newest first, over all ledgers.
@@ -72,7 +84,7 @@ impl Service {
             None => None,
         };
         let rows = self.ledgers()?.list(filter, after.as_ref(), limit + 1).await?;
-        Ok(Page::of(rows.into_iter().map(State::from).collect(), limit, |state| full_name(&state.request)))
+        Ok(Page::of(rows.into_iter().map(State::from).collect(), limit, |state| state.request.key()))
     }
 
     pub(crate) fn admit(&self, caller: &Caller, request: &Request) -> Result<()> {

@@ -3,10 +3,15 @@
 mod import;
 mod statement;
 
-use remit_domain::{AccountId, AccountStatus, Currency, Money, TransferId};
-use remit_service::{AccountDetails, new_id};
+use remit_domain::{AccountId, AccountStatus, Currency, FundingKind, Metadata, Money, TransferId};
+use remit_service::{AccountDetails, FundingOrder, new_id};
 
-use crate::{arguments::Signature, context::Context, exit::Exit, output};
+use crate::{
+    arguments::{Labels, Signature},
+    context::Context,
+    exit::Exit,
+    output,
+};
 
 const PAGE_ROWS: u32 = 5000;
 
@@ -21,14 +26,17 @@ pub enum Command {
         currency: Currency,
     },
     /// Add money from outside
+    Fund(Funding),
+    /// Take money out to the outside
+    Withdraw(Funding),
+    /// Set how far below zero an account may go
     #[command(allow_negative_numbers = true)]
-    Fund {
+    Overdraft {
         account: AccountId,
-        /// In major units, such as 100.00
-        amount: String,
-        /// Sending one id again never funds again [default: a new one, printed first]
-        #[arg(long)]
-        id: Option<TransferId>,
+        /// In major units, such as 50.00. With 0 there is none
+        limit: String,
+        #[command(flatten)]
+        signature: Signature,
     },
     /// Show what an account can spend and what it has in flight
     Show { account: AccountId },
@@ -47,6 +55,19 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
+#[command(allow_negative_numbers = true)]
+pub struct Funding {
+    account: AccountId,
+    /// In major units, such as 100.00
+    amount: String,
+    /// Sending one id again never moves money again [default: a new one, printed first]
+    #[arg(long)]
+    id: Option<TransferId>,
+    #[command(flatten)]
+    labels: Labels,
+}
+
+#[derive(clap::Args)]
 pub struct StatusChange {
     account: AccountId,
     #[command(flatten)]
@@ -57,7 +78,12 @@ pub async fn run(context: &Context, command: Command) -> anyhow::Result<Exit> {
     let Context { service, caller, .. } = context;
     let account = match command {
         Command::Open { account, currency } => service.open_account(caller, &account, currency).await?,
-        Command::Fund { account, amount, id } => fund(context, account, &amount, id).await?,
+        Command::Fund(funding) => fund(context, FundingKind::Funding, funding).await?,
+        Command::Withdraw(funding) => fund(context, FundingKind::Withdrawal, funding).await?,
+        Command::Overdraft { account, limit, signature } => {
+            let limit_minor = service.account(caller, &account).await?.view.currency.parse_minor(&limit)?;
+            service.set_overdraft(&signature.caller(), &account, limit_minor, &signature.why()).await?
+        }
         Command::Show { account } => service.account(caller, &account).await?,
         Command::Freeze(change) => set_status(context, change, AccountStatus::Frozen).await?,
         Command::Unfreeze(change) => set_status(context, change, AccountStatus::Open).await?,
@@ -69,22 +95,19 @@ pub async fn run(context: &Context, command: Command) -> anyhow::Result<Exit> {
     show(context, &account)
 }
 
-async fn fund(
-    context: &Context,
-    account: AccountId,
-    amount: &str,
-    id: Option<TransferId>,
-) -> anyhow::Result<AccountDetails> {
-    let amount =
-        Money::parse(amount, context.service.account(&context.caller, &account).await?.view.currency)?;
+async fn fund(context: &Context, kind: FundingKind, funding: Funding) -> anyhow::Result<AccountDetails> {
+    let (Context { service, caller, .. }, Funding { account, amount, id, labels }) = (context, funding);
+    let amount_minor = Money::parse(&amount, service.account(caller, &account).await?.view.currency)?.minor();
+    let metadata = Metadata::parse(labels.meta)?;
     let id = id.unwrap_or_else(|| {
-        let id = new_id();
-        say!("Funding {id}. If this is interrupted, add --id {id} to send it again safely.");
+        let (id, what) = (new_id(), if kind == FundingKind::Funding { "Funding" } else { "Withdrawal" });
+        say!("{what} {id}. If this is interrupted, add --id {id} to send it again safely.");
         id
     });
-    let funded = context.service.fund(&context.caller, &account, id, amount.minor()).await?;
+    let order = FundingOrder { kind, id, account, amount_minor, memo: labels.memo, metadata };
+    let funded = service.fund(caller, order).await?;
     if !funded.is_new {
-        say!("That funding had been made already.");
+        say!("That {kind} had been made already.");
     }
     Ok(funded.account)
 }
@@ -100,18 +123,23 @@ async fn set_status(
 
 fn show(context: &Context, details: &AccountDetails) -> anyhow::Result<Exit> {
     let (view, account) = (&details.view, &details.view.account);
-    let money = |minor: i64| format!("{} {}", view.currency.format_minor(minor), view.currency);
-    let (available, in_flight) = (money(view.balance_minor), money(view.in_flight_minor));
+    let money = |minor| output::money(view.currency, minor);
+    let (available, in_flight) =
+        (money(view.balance_minor + view.overdraft_minor), money(view.in_flight_minor));
     let mut text = format!("{account} is {}: {available} available, {in_flight} in flight", view.status);
+    if view.overdraft_minor > 0 {
+        text += &format!(
+            ". Its balance is {}, with an overdraft of up to {}",
+            money(view.balance_minor),
+            money(view.overdraft_minor)
+        );
+    }
     for decision in &details.decisions {
-        text += format!(
-            "\n{}  {}, by {}: {}",
-            output::time(decision.at),
-            decision.status,
-            decision.by,
-            decision.why
-        )
-        .trim_end_matches(": ");
+        let what = decision
+            .overdraft_minor
+            .map_or(decision.status.to_string(), |limit| format!("overdraft of up to {}", money(limit)));
+        text += format!("\n{}  {what}, by {}: {}", output::time(decision.at), decision.by, decision.why)
+            .trim_end_matches(": ");
     }
     context.output.one(details, text)?;
     Ok(Exit::DONE)
@@ -122,8 +150,8 @@ async fn list(context: &Context) -> anyhow::Result<Exit> {
     loop {
         let page = context.service.accounts(&context.caller, after.as_ref(), PAGE_ROWS).await?;
         context.output.table(header.take(), &page.data, |view| {
-            let [available, in_flight] =
-                [view.balance_minor, view.in_flight_minor].map(|minor| view.currency.format_minor(minor));
+            let [available, in_flight] = [view.balance_minor + view.overdraft_minor, view.in_flight_minor]
+                .map(|minor| view.currency.format_minor(minor));
             format!("{}\t{}\t{}\t{available}\t{in_flight}", view.account, view.status, view.currency)
         })?;
         let Some(next) = page.next else { return Ok(Exit::DONE) };

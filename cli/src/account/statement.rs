@@ -24,17 +24,20 @@ pub struct Arguments {
     /// Stop after this many entries
     #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..))]
     limit: Option<u32>,
+    /// Start with the latest entry
+    #[arg(long)]
+    newest_first: bool,
     /// Write CSV that is safe to open in a spreadsheet
     #[arg(long, conflicts_with = "json")]
     csv: bool,
 }
 
 pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit> {
-    let Arguments { account, since, until, limit, csv } = arguments;
-    let (period, mut left) = (Period { since, until }, limit.unwrap_or(u32::MAX));
+    let Arguments { account, since, until, limit, newest_first, csv } = arguments;
+    let (period, mut left) = (Period { since, until, newest_first }, limit.unwrap_or(u32::MAX));
     let mut statement =
         context.service.statement(&context.caller, &account, period, None, left.min(PAGE_ROWS)).await?;
-    let (currency, opening) = (statement.currency, statement.opening_minor);
+    let (currency, opening, closing) = (statement.currency, statement.opening_minor, statement.closing_minor);
     let mut header = Some(COLUMNS.join("\t").to_uppercase());
     let mut sheet = csv.then(|| SheetWriter::new(io::stdout(), COLUMNS)).transpose()?;
     loop {
@@ -53,7 +56,9 @@ pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit
             .await?;
     }
     sheet.map(SheetWriter::finish).transpose()?;
-    let [opening, closing] = [opening, statement.closing_minor].map(|minor| currency.format_minor(minor));
+    let balances =
+        if newest_first { [statement.opening_minor, closing] } else { [opening, statement.closing_minor] };
+    let [opening, closing] = balances.map(|minor| currency.format_minor(minor));
     say!("{account} had {opening} {currency} before these entries, and {closing} {currency} after them.");
     Ok(Exit::DONE)
 }

@@ -1,6 +1,12 @@
 //! Keys, and what the HTTP API refuses.
 
-use crate::world::{World, until};
+use remit_dev::http::Http;
+use serde_json::json;
+
+use crate::{
+    api_world::{ALL, decide, send, told},
+    world::{SEND, World, until},
+};
 
 #[tokio::test]
 async fn keys_come_and_go_with_no_restart_and_stay_out_of_the_log() {
@@ -12,9 +18,8 @@ async fn keys_come_and_go_with_no_restart_and_stay_out_of_the_log() {
         (worker.http(key).unwrap(), lines.to_owned())
     };
     let ((shop, shop_lines), (dana, dana_lines)) = (new("shop").await, new("dana@example.com").await);
-    let status = async |http: &remit_dev::http::Http| {
-        http.get("/v1/accounts/alpha:alice").await.ok().map(|reply| reply.status)
-    };
+    let status =
+        async |http: &Http| http.get("/v1/accounts/alpha:alice").await.ok().map(|reply| reply.status);
     assert_eq!(status(&shop).await, None, "with no key, nothing listens");
 
     world.configure(&format!("{shop_lines}{dana_lines}")).unwrap();
@@ -31,4 +36,112 @@ async fn keys_come_and_go_with_no_restart_and_stay_out_of_the_log() {
     until("the permission to go", async || status(&dana).await == Some(403)).await;
     assert!(!worker.logged().contains(&shop.key[6..]));
     world.complains(2, "key new Dana --may read", "lower-case").await;
+}
+
+/// Each route, and the permissions that let a key use it on what another name sent.
+const ROUTES: &[(&str, &str)] = &[
+    ("post /v1/transfers", "send"),
+    ("post /v1/transfers/{transfer}/capture", "operate"),
+    ("post /v1/transfers/{transfer}/cancel", "operate"),
+    ("post /v1/transfers/{transfer}/reverse", "operate"),
+    ("post /v1/transfers/{transfer}/approve", "approve"),
+    ("post /v1/transfers/{transfer}/return", "fund"),
+    ("post /v1/transfers/{transfer}/retry", "operate"),
+    ("post /v1/transfers/{transfer}/resolve", "operate"),
+    ("post /v1/transfers/{transfer}/acknowledge", "operate"),
+    ("post /v1/accounts", "send"),
+    ("post /v1/accounts/{account}/fund", "fund"),
+    ("post /v1/accounts/{account}/withdraw", "fund"),
+    ("post /v1/accounts/{account}/overdraft", "fund"),
+    ("post /v1/accounts/{account}/freeze", "operate"),
+    ("post /v1/accounts/{account}/unfreeze", "operate"),
+    ("post /v1/accounts/{account}/close", "operate"),
+    ("post /v1/imports", "fund"),
+    ("post /v1/reconcile", "operate"),
+    ("post /v1/recover", "operate"),
+    ("post /v1/events/resend", "operate"),
+    ("post /v1/events/stop", "operate"),
+];
+
+#[tokio::test]
+async fn every_route_needs_a_key_and_its_own_permission() {
+    let mut world = World::idle().await;
+    let names = ["none", "read", "send", "fund", "approve", "operate"];
+    let keys = world.serve("", names.map(|name| (name, name))).await;
+    world.expect(0, SEND).await;
+    let stranger = keys[0].with_key("");
+    let document = stranger.get("/openapi.json").await.unwrap().body;
+    assert_eq!(document["openapi"], "3.1.0");
+    assert_eq!(stranger.get("/v1/nothing").await.unwrap().status, 401);
+    for (pattern, methods) in document["paths"].as_object().unwrap() {
+        for (method, operation) in methods.as_object().unwrap() {
+            let route = format!("{method} {pattern}");
+            let listed = ROUTES.iter().find(|(listed, _)| *listed == route).map(|(_, may)| *may);
+            let allowed =
+                listed.or((method == "get").then_some("read")).unwrap_or_else(|| panic!("add {route}"));
+            let schema = operation["requestBody"]["content"]["application/json"]["schema"]["$ref"].as_str();
+            let example = schema.and_then(|schema| document.pointer(&format!("{}/examples/0", &schema[1..])));
+            let path = pattern.replace("{transfer}", "alpha:t1").replace("{account}", "alpha:alice");
+            let call = async |http: &Http| match &**method {
+                "get" => http.get(&path).await.unwrap(),
+                _ => http.post(&path, example.unwrap_or(&json!({}))).await.unwrap(),
+            };
+            assert_eq!(call(&stranger).await.status, 401, "{route}");
+            for (name, http) in names.iter().zip(&keys) {
+                let reply = call(http).await;
+                assert!(reply.status != 401 && reply.status < 500, "{route} with {name}: {reply:?}");
+                assert_eq!(reply.status != 403, allowed.contains(name), "{route} with {name}: {reply:?}");
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_name_decides_on_its_own_transfers_and_never_approves_them() {
+    let mut world = World::idle().await;
+    let names = [("shop", "send"), ("rival", "send"), ("dana", ALL), ("erik", "approve")];
+    let [shop, rival, dana, erik] = world.serve("[limits.USD]\nreview_above = '20.00'", names).await;
+    send(&shop, "h1", 10, json!({"hold_seconds": 900})).await;
+    // Sending another's request again does not make it one's own.
+    send(&rival, "h1", 10, json!({"hold_seconds": 900})).await;
+    for (http, verb, answer) in [
+        (&rival, "capture", "403 forbidden"),
+        (&rival, "cancel?dry_run=true", "403 forbidden"),
+        (&erik, "cancel", "403 forbidden"),
+        (&shop, "capture", "200 COMPLETED"),
+        (&rival, "reverse", "403 forbidden"),
+        (&shop, "reverse", "200 COMPENSATED reversed"),
+    ] {
+        assert_eq!(told(&decide(http, &format!("h1/{verb}"), json!({})).await), answer, "{verb}");
+    }
+
+    for id in ["big1", "big2"] {
+        assert_eq!(told(&send(&dana, id, 30, json!({})).await), "202 MANUAL_REVIEW");
+    }
+    assert_eq!(told(&decide(&dana, "big1/approve", json!({})).await), "403 own_transfer");
+    world.complains(2, "approve big1 --by dana", "other than its sender").await;
+    let approved = decide(&erik, "big1/approve", json!({"reason": "known payee"})).await;
+    assert_eq!(told(&approved), "200 COMPLETED");
+    assert_eq!(
+        (&approved.body["decisions"][0]["by"], &approved.body["decisions"][0]["verified"]),
+        (&json!("erik"), &json!(true))
+    );
+    for _ in 0..2 {
+        assert_eq!(told(&decide(&erik, "big2/cancel", json!({})).await), "200 COMPENSATED cancelled");
+    }
+    world.ends_with(70, 30).await;
+}
+
+#[tokio::test]
+async fn tls_is_served_from_the_settings() {
+    let mut world = World::idle().await;
+    let certified = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+    world.write("api.crt", certified.cert.pem()).unwrap();
+    world.write("api.key", certified.signing_key.serialize_pem()).unwrap();
+    let [plain] = world.serve("[api.tls]\ncertificate = 'api.crt'\nkey = 'api.key'", [("shop", ALL)]).await;
+    assert!(plain.get("/v1/accounts").await.is_err());
+    let root = reqwest::Certificate::from_der(certified.cert.der()).unwrap();
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([root]).build().unwrap();
+    let secure = Http { client, base: plain.base.replace("http", "https"), ..plain };
+    assert_eq!(told(&send(&secure, "t1", 30, json!({})).await), "200 COMPLETED");
 }

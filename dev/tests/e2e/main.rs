@@ -1,7 +1,10 @@
 //! Remit on real Temporal and PostgreSQL servers, which the tests start. One binary, to build fast.
 
 mod accounts;
+mod api;
+mod api_faults;
 mod api_keys;
+mod api_world;
 mod batch_files;
 mod batch_workflow;
 mod cancel;
@@ -12,6 +15,7 @@ mod fraud;
 mod gates;
 mod ledger;
 mod outages;
+mod payments;
 mod rails;
 mod reconcile;
 mod recovery;

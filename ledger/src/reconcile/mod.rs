@@ -13,12 +13,13 @@ use futures::future::try_join_all;
 use remit_domain::{Currency, LedgerName, Time};
 use serde::Serialize;
 use sqlx::PgConnection;
+use utoipa::ToSchema;
 
 pub use daily::DailyRun;
 
 use crate::{Cause, Error, Ledger, Ledgers};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum BreakKind {
@@ -33,7 +34,7 @@ pub enum BreakKind {
     LedgerUnknown,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Break {
     #[serde(rename = "break")]
     pub kind: BreakKind,

@@ -2,18 +2,24 @@
 
 mod accounts;
 mod admission;
+mod answer;
+mod body;
 mod call;
+mod decisions;
 mod keys;
 mod openapi;
+mod operations;
 mod problem;
 mod server;
+mod transfers;
 
 use std::{sync::Arc, time::Duration};
 
 use axum::{Router, http::header::CONTENT_TYPE, middleware, routing::get};
 use remit_service::{Keys, Service};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::task::TaskTracker;
+use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 
 pub use self::server::start;
@@ -22,6 +28,7 @@ use crate::metrics::Metrics;
 
 /// How long a caller waits for an ending that the first try did not reach.
 pub const WAIT_DEFAULT: Duration = Duration::from_secs(5);
+const LONG_REQUESTS_MAX: usize = 4;
 
 /// What every route has at hand.
 pub struct Api {
@@ -30,18 +37,31 @@ pub struct Api {
     metrics: Arc<Metrics>,
     /// One permit for each request that may be in flight.
     room: Arc<Semaphore>,
+    long_turns: Semaphore,
     /// The changes under way, which outlive a caller who hangs up.
     changes: TaskTracker,
 }
 
 type Routes = OpenApiRouter<Arc<Api>>;
+type Result<T, E = Problem> = std::result::Result<T, E>;
+
+impl Api {
+    /// For a request that reads a whole file or a whole ledger.
+    fn long_turn(&self) -> Result<SemaphorePermit<'_>> {
+        self.long_turns.try_acquire().map_err(|_| Problem::overloaded())
+    }
+}
 
 fn router(api: Arc<Api>) -> Router {
-    let (routes, document) = Routes::new().split_for_parts();
+    let (routes, document) = Routes::with_openapi(openapi::Document::openapi())
+        .merge(accounts::routes())
+        .merge(transfers::routes())
+        .merge(decisions::routes())
+        .merge(operations::routes())
+        .split_for_parts();
     let document = openapi::finish(document);
     routes
         .route("/openapi.json", get(async move || ([(CONTENT_TYPE, "application/json")], document)))
-        .route("/v1/accounts/{account}", get(accounts::get_account))
         .fallback(async |_: Call| Problem::no_route())
         .method_not_allowed_fallback(async |_: Call| Problem::wrong_method())
         .layer(middleware::from_fn_with_state(api.clone(), admission::admit))

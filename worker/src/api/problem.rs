@@ -9,19 +9,26 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use remit_domain::{Invalid, State};
-use remit_service::Error;
+use remit_service::{Break, Error};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 pub const MEDIA_TYPE: &str = "application/problem+json";
 
 /// Why a request did not do what it asked.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct Problem {
     title: &'static str,
     status: u16,
     /// Stable. With status 422 it is the reason, such as `insufficient_funds`, or `too_late`.
     code: &'static str,
     detail: String,
+    /// Why a decision does not apply, such as `no_hold` or `too_much`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    refusal: Option<&'static str>,
+    /// The first that a reconciliation found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    breaks: Option<Vec<Break>>,
     /// The transfer, where there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     state: Option<Box<State>>,
@@ -36,7 +43,26 @@ const OVERLOADED: &str = "overloaded";
 impl Problem {
     pub fn new(status: u16, code: &'static str, detail: impl Into<String>) -> Self {
         let title = StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason());
-        Self { title: title.unwrap_or_default(), status, code, detail: detail.into(), state: None }
+        Self {
+            title: title.unwrap_or_default(),
+            status,
+            code,
+            detail: detail.into(),
+            refusal: None,
+            breaks: None,
+            state: None,
+        }
+    }
+
+    pub fn about(self, state: &State) -> Self {
+        Self { state: Some(state.clone().into()), ..self }
+    }
+
+    pub fn breaks(count: u64, first: Vec<Break>) -> Self {
+        Self {
+            breaks: Some(first),
+            ..Self::new(422, "breaks", format!("Breaks: {count}. See docs/runbook.md."))
+        }
     }
 
     pub fn unauthorized() -> Self {
@@ -79,6 +105,10 @@ impl From<Error> for Problem {
             _ => "",
         };
         Self {
+            refusal: match &error {
+                Error::Refused { refusal, .. } => Some((&**refusal).into()),
+                _ => None,
+            },
             state: error.state().cloned().map(Box::new),
             ..Self::new(status, code.into(), format!("{error}{hint}"))
         }

@@ -23,7 +23,7 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Api, keys, router};
+use super::{Api, LONG_REQUESTS_MAX, keys, router};
 use crate::metrics::Metrics;
 
 const DEFAULT_PORT: u16 = 8480;
@@ -44,7 +44,14 @@ pub async fn start(
 ) -> anyhow::Result<impl Future<Output = anyhow::Result<()>>> {
     let settings = service.settings.api.clone();
     let room = Semaphore::new(settings.requests_max.get().into()).into();
-    let api = Arc::new(Api { service, keys: Keys::default(), metrics, room, changes: TaskTracker::new() });
+    let api = Arc::new(Api {
+        service,
+        keys: Keys::default(),
+        metrics,
+        room,
+        long_turns: Semaphore::new(LONG_REQUESTS_MAX),
+        changes: TaskTracker::new(),
+    });
     let file = KeyFile::read(&flags)?;
     api.keys.follow(&file)?;
     tokio::spawn(keys::follow(api.clone(), flags, file));

@@ -1,0 +1,46 @@
+//! A world whose worker serves the HTTP API.
+
+use remit_dev::http::{Http, Reply};
+use remit_service::{NewKey, Permission};
+use serde_json::{Value, json};
+
+use crate::world::{World, ending};
+
+pub const ALL: &str = "read,send,fund,approve,operate";
+
+pub fn key(name: &str, may: &str) -> NewKey {
+    let may: Vec<Permission> = may.split(',').filter_map(|permission| permission.parse().ok()).collect();
+    NewKey::new(name.into(), may).unwrap()
+}
+
+impl World<'_> {
+    /// Starts the worker with these settings, and a key for each name with its permissions.
+    pub async fn serve<const N: usize>(&mut self, toml: &str, keys: [(&str, &str); N]) -> [Http; N] {
+        let keys = keys.map(|(name, may)| key(name, may));
+        self.start_worker(&format!("{toml}\n{}", keys.iter().map(NewKey::settings).collect::<String>()))
+            .await;
+        keys.map(|new| self.worker.as_ref().unwrap().http(&new.key).unwrap())
+    }
+}
+
+/// From alice to bob, with `more` fields.
+pub fn transfer(id: &str, dollars: i64, more: Value) -> Value {
+    let mut body = json!(crate::world::request(id, dollars));
+    body.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
+    body
+}
+
+pub async fn send(http: &Http, id: &str, dollars: i64, more: Value) -> Reply {
+    http.post("/v1/transfers", &transfer(id, dollars, more)).await.unwrap()
+}
+
+/// `verb` is as `t1/capture`.
+pub async fn decide(http: &Http, verb: &str, body: Value) -> Reply {
+    http.post(&format!("/v1/transfers/alpha:{verb}"), &body).await.unwrap()
+}
+
+/// The HTTP status with a problem's code or a state's ending, as `200 COMPLETED` or `409 id_conflict`.
+pub fn told(reply: &Reply) -> String {
+    let what = reply.body["code"].as_str().map_or_else(|| ending(&reply.body), Into::into);
+    format!("{} {what}", reply.status).trim().into()
+}

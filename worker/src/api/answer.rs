@@ -1,0 +1,72 @@
+//! Answering about a transfer. Only 200 means that what was asked has been done.
+
+use axum::{
+    Json,
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
+use remit_domain::{State, Status};
+use remit_service::{CONTRADICTED, Decided, DecisionForecast, Effect, Prospect, TransferForecast};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Problem, Result};
+
+/// A forecast is the answer only to a dry run.
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+pub enum Sent {
+    State(Box<State>),
+    Forecast(Box<TransferForecast>),
+}
+
+/// A forecast is the answer only to a dry run.
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+pub enum Ruled {
+    State(Box<State>),
+    Forecast(Box<DecisionForecast>),
+}
+
+pub fn sent(state: State) -> Result<Response> {
+    let status = check(&state, state.status.into())?;
+    Ok((status, Json(Sent::State(state.into()))).into_response())
+}
+
+pub fn decided(Decided { state, effect }: Decided) -> Result<Response> {
+    Ok((check(&state, effect)?, Json(Ruled::State(state.into()))).into_response())
+}
+
+pub fn transfer_forecast(forecast: TransferForecast) -> Result<Response> {
+    let detail = match forecast.status {
+        Status::Failed => format!("Dry run: it would be refused. {}", forecast.debited.explain()),
+        _ => "Dry run: it would not be paid.".into(),
+    };
+    match forecast.failure_reason {
+        Some(reason) => Err(Problem::new(422, reason.into(), detail)),
+        None => Ok(Json(Sent::Forecast(forecast.into())).into_response()),
+    }
+}
+
+pub fn decision_forecast(forecast: DecisionForecast) -> Result<Response> {
+    let (code, why) = match &forecast.prospect {
+        Prospect::TakesEffect => return Ok(Json(Ruled::Forecast(forecast.into())).into_response()),
+        Prospect::Refused(refusal) => (refusal.into(), refusal.to_string()),
+        Prospect::Rejected(reason, account) => (reason.into(), reason.explain(account)),
+    };
+    Err(Problem::new(422, code, format!("Dry run: it would do nothing: {why}.")))
+}
+
+fn check(state: &State, effect: Effect) -> Result<StatusCode> {
+    let status = effect.exit_and_status().1;
+    let code = match effect {
+        Effect::TooLate => "too_late",
+        Effect::Contradicts => CONTRADICTED,
+        Effect::NotPaid => state.failure_reason.map_or("not_paid", Into::into),
+        Effect::NotReversed(reason) => reason.into(),
+        Effect::Done | Effect::StoppedAlready | Effect::Pending => {
+            return Ok(StatusCode::from_u16(status).expect("an effect has a real status"));
+        }
+    };
+    Err(Problem::new(status, code, state.explain()).about(state))
+}

@@ -1,0 +1,67 @@
+//! Reading a request's body, within limits of size and time.
+
+use std::{io::Write, time::Duration};
+
+use axum::{
+    body::Body,
+    extract::{FromRequest, Request},
+};
+use futures::StreamExt;
+use remit_domain::Invalid;
+use remit_service::Error;
+use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+use tempfile::NamedTempFile;
+use tokio::time::timeout;
+
+use super::Problem;
+
+const JSON_BYTES_MAX: usize = 64 << 10;
+const JSON_TIME_MAX: Duration = Duration::from_secs(10);
+const FILE_BYTES_MAX: usize = 256 << 20;
+const FILE_TIME_MAX: Duration = Duration::from_secs(300);
+
+/// A JSON object. No body at all is an empty one.
+pub struct Object<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Object<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        let mut bytes = Vec::new();
+        copy(request.into_body(), &mut bytes, JSON_BYTES_MAX, JSON_TIME_MAX).await?;
+        let json = match bytes.trim_ascii() {
+            [] => b"{}",
+            json @ [b'{', ..] => json,
+            _ => return Err(Invalid("the body is not a JSON object".into()).into()),
+        };
+        Ok(Self(serde_json::from_slice(json).map_err(Invalid::from)?))
+    }
+}
+
+/// Keeps an uploaded file on disk, until what is returned is dropped.
+pub async fn upload(body: Body) -> Result<NamedTempFile, Problem> {
+    let mut file = tempfile::Builder::new().prefix("upload-").tempfile().map_err(Error::from)?;
+    copy(body, &mut file, FILE_BYTES_MAX, FILE_TIME_MAX).await?;
+    Ok(file)
+}
+
+/// For an optional field whose absence means "all". A `null` there is more likely a sum gone wrong.
+pub fn never_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(field: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(field).map(Some)
+}
+
+async fn copy(body: Body, to: &mut impl Write, bytes_max: usize, time_max: Duration) -> Result<(), Problem> {
+    let copying = async {
+        let (mut chunks, mut left) = (body.into_data_stream(), bytes_max);
+        while let Some(chunk) = chunks.next().await {
+            let chunk = chunk.map_err(|_| Invalid("the body was cut short; send it again".into()))?;
+            let too_large =
+                || Problem::new(413, "too_large", format!("the body has more than {bytes_max} bytes"));
+            left = left.checked_sub(chunk.len()).ok_or_else(too_large)?;
+            to.write_all(&chunk).map_err(Error::from)?;
+        }
+        Ok(())
+    };
+    let too_slow = |_| Problem::new(408, "too_slow", format!("the body did not arrive within {time_max:?}"));
+    timeout(time_max, copying).await.map_err(too_slow)?
+}

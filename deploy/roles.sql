@@ -8,7 +8,7 @@ GRANT UPDATE (balance_minor, entries, posted_at, sent_minor, sent_on) ON remit.a
 GRANT INSERT ON remit.journal, remit.slots, remit.decisions TO remit_worker;
 GRANT INSERT, UPDATE ON remit.transfers TO remit_worker;
 GRANT INSERT, UPDATE, DELETE ON remit.events, remit.open_transfers TO remit_worker;
-GRANT UPDATE (paused_webhook) ON remit.ledger TO remit_worker;
+GRANT UPDATE (paused_webhook, verdict_at) ON remit.ledger TO remit_worker;
 GRANT UPDATE (notifies, notifies_accounts, paused_until, reconciled_at, breaks, clean_at) ON remit.ledger
     TO remit_worker, remit_operator;
 

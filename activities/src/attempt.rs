@@ -6,7 +6,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use remit_ledger::{Cause, Error};
+use remit_ledger::Cause;
+use remit_outside::Error;
 use remit_workflows::activities::{LEDGER_FAULT, LEDGER_UNAVAILABLE};
 use temporalio_sdk::{
     ApplicationFailure,
@@ -28,18 +29,18 @@ pub struct Attempt<'a> {
 pub type AttemptObserver = Arc<dyn Fn(&Attempt) + Send + Sync>;
 
 impl Activities {
-    /// Heartbeats for as long as `work` waits on a database. A cancel drops it, which closes its
+    /// Heartbeats for as long as `work` waits on a database or a service. A cancel drops it, which closes its
     /// connection and so rolls back whatever had not been committed.
     pub(crate) async fn attempt<T>(
         &self,
         ctx: &ActivityContext,
-        work: impl Future<Output = Result<T, Error>>,
+        work: impl Future<Output = Result<T, impl Into<Error>>>,
     ) -> Result<T, ActivityError> {
         let (began, info) = (Instant::now(), ctx.info());
         let mut work = pin!(work);
         let (result, answer) = loop {
             tokio::select! {
-                answer = &mut work => break match answer {
+                answer = &mut work => break match answer.map_err(Into::into) {
                     Ok(answer) => ("answered", Ok(answer)),
                     Err(error) => {
                         let workflow_id = info.workflow_id.as_deref();
@@ -48,7 +49,7 @@ impl Activities {
                     }
                 },
                 () = ctx.cancelled() => break ("cancelled", Err(ActivityError::cancelled())),
-                () = tokio::time::sleep(HEARTBEAT_INTERVAL) => ctx.record_heartbeat("waiting for the database").await?,
+                () = tokio::time::sleep(HEARTBEAT_INTERVAL) => ctx.record_heartbeat("waiting for an answer").await?,
             }
         };
         (self.observer)(&Attempt { step: &info.activity_type, result, took: began.elapsed() });
@@ -57,6 +58,7 @@ impl Activities {
 }
 
 fn retryable(error: &Error) -> ActivityError {
-    let kind = if matches!(error.cause, Cause::Fault(_)) { LEDGER_FAULT } else { LEDGER_UNAVAILABLE };
+    let is_fault = matches!(error, Error::Ledger(error) if matches!(error.cause, Cause::Fault(_)));
+    let kind = if is_fault { LEDGER_FAULT } else { LEDGER_UNAVAILABLE };
     ApplicationFailure::builder(error.to_string()).type_name(kind.into()).build().into()
 }

@@ -1,27 +1,29 @@
 //! The activities: each heartbeats, calls the ledgers, and turns an error into a retry.
 
 mod attempt;
+mod outside;
+mod requests;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use remit_domain::{Actor, Conflict, Origin, Refusal, Step, Transfer};
-use remit_ledger::Ledgers;
+use remit_domain::{Actor, Conflict, Origin, Refusal, Request, Step, Transfer};
+use remit_ledger::{Error, Ledgers};
+use remit_outside::Outside;
 use remit_workflows::{
     Json,
     activities::{
-        Deciding, Fencing, INVALID_REQUEST, Outcome, Outcomes, Reopened, Requests, Rows, definitions,
+        Deciding, Decisions, DecisionsRoom, Fencing, Holding, Outcome, Outcomes, Payouts, Reopened, Requests,
+        Rows, definitions,
     },
 };
 use temporalio_macros::activities;
-use temporalio_sdk::{
-    ApplicationFailure,
-    activities::{ActivityContext, ActivityError},
-};
+use temporalio_sdk::activities::{ActivityContext, ActivityError};
 
 pub use attempt::{Attempt, AttemptObserver};
 
 pub struct Activities {
     pub ledgers: Arc<Ledgers>,
+    pub outside: Arc<Outside>,
     pub observer: AttemptObserver,
 }
 
@@ -34,11 +36,7 @@ impl Activities {
         input: Json<Requests>,
     ) -> Result<Outcomes, ActivityError> {
         let (Requests { ledger, transfers, .. }, origin) = (&input.0, origin(&ctx, &input.0));
-        // On a retry another worker may have debited already, so a missing ledger is then an outage.
-        if let (Err(error), 1) = (self.ledgers.get(ledger), ctx.info().attempt) {
-            let failure = ApplicationFailure::builder(error.to_string()).type_name(INVALID_REQUEST.into());
-            return Err(failure.non_retryable(true).build().into());
-        }
+        self.require_source(&ctx, ledger).await?;
         self.attempt(&ctx, self.ledgers.debit(ledger, transfers, &origin)).await.map(outcomes)
     }
 
@@ -49,10 +47,86 @@ impl Activities {
         input: Json<Deciding>,
     ) -> Result<Outcomes, ActivityError> {
         let Deciding { rows, decision } = &input.0;
-        let decide =
-            async { self.ledgers.get(&rows.ledger)?.decide(&rows.ids, decision, workflow(&ctx)).await };
-        // The row shows whether the decision was refused.
-        Ok(rows_of(self.attempt(&ctx, decide).await?.into_iter().map(|(transfer, _)| transfer).collect()))
+        let decisions = Vec::from_iter(rows.ids.iter().map(|id| (id, decision)));
+        self.attempt(&ctx, self.store(&rows.ledger, &decisions, workflow(&ctx))).await.map(rows_of)
+    }
+
+    #[activity(definition = definitions::DecideEach)]
+    pub async fn decide_each(
+        self: Arc<Self>,
+        ctx: ActivityContext,
+        input: Json<Decisions>,
+    ) -> Result<Outcomes, ActivityError> {
+        let decisions = Vec::from_iter(input.0.decisions.iter().map(|(id, decision)| (id, decision)));
+        self.attempt(&ctx, self.store(&input.0.ledger, &decisions, workflow(&ctx))).await.map(rows_of)
+    }
+
+    #[activity(definition = definitions::Read)]
+    pub async fn read(
+        self: Arc<Self>,
+        ctx: ActivityContext,
+        input: Json<Vec<Request>>,
+    ) -> Result<Outcomes, ActivityError> {
+        self.attempt(&ctx, async { Ok::<_, Error>(self.read_rows(&input.0).await) }).await
+    }
+
+    #[activity(definition = definitions::Hold)]
+    pub async fn hold(
+        self: Arc<Self>,
+        ctx: ActivityContext,
+        input: Json<Holding>,
+    ) -> Result<Outcomes, ActivityError> {
+        let Holding { rows, step } = &input.0;
+        let left = self
+            .attempt(&ctx, async { self.ledgers.get(&rows.ledger)?.hold(&rows.ids, *step).await })
+            .await?;
+        Ok(fitted(left.into_iter().map(|row| row.map_or(Outcome::NoNews, |row| Outcome::Row(row.progress)))))
+    }
+
+    #[activity(definition = definitions::TimeSinceVerdict)]
+    pub async fn time_since_verdict(
+        self: Arc<Self>,
+        ctx: ActivityContext,
+        _input: Json<()>,
+    ) -> Result<Json<Option<Duration>>, ActivityError> {
+        self.attempt(&ctx, async { Ok::<_, Error>(Json(self.shortest_time_since_verdict().await)) }).await
+    }
+
+    #[activity(definition = definitions::CheckFraudByUrl)]
+    pub async fn check_fraud_by_url(
+        self: Arc<Self>,
+        ctx: ActivityContext,
+        input: Json<Rows>,
+    ) -> Result<Outcomes, ActivityError> {
+        let check = async {
+            self.outside.check_fraud(&input.0.ledger, self.rows(&input.0).await?, workflow(&ctx)).await
+        };
+        self.attempt(&ctx, check).await.map(rows_of)
+    }
+
+    #[activity(definition = definitions::SendPayoutByUrl)]
+    pub async fn send_payout_by_url(
+        self: Arc<Self>,
+        ctx: ActivityContext,
+        input: Json<Payouts>,
+    ) -> Result<Outcomes, ActivityError> {
+        let Payouts { rows, token } = &input.0;
+        let send = async {
+            self.outside.send_payouts(&rows.ledger, self.rows(rows).await?, token, workflow(&ctx)).await
+        };
+        self.attempt(&ctx, send).await.map(rows_of)
+    }
+
+    #[activity(definition = definitions::FencePayoutByUrl)]
+    pub async fn fence_payout_by_url(
+        self: Arc<Self>,
+        ctx: ActivityContext,
+        input: Json<Rows>,
+    ) -> Result<Outcomes, ActivityError> {
+        let ask = async {
+            self.outside.fence_payouts(&input.0.ledger, self.rows(&input.0).await?, workflow(&ctx)).await
+        };
+        self.attempt(&ctx, ask).await.map(rows_of)
     }
 
     #[activity(definition = definitions::Credit)]
@@ -71,7 +145,10 @@ impl Activities {
         input: Json<Fencing>,
     ) -> Result<Outcomes, ActivityError> {
         match &input.0 {
-            Fencing::Debit { requests, decision } => {
+            Fencing::Debit { requests, decision, is_untried } => {
+                if *is_untried {
+                    self.require_source(&ctx, &requests.ledger).await?;
+                }
                 let origin = origin(&ctx, requests);
                 let fence =
                     self.ledgers.fence_debit(&requests.ledger, &requests.transfers, &origin, decision);
@@ -97,11 +174,9 @@ impl Activities {
         input: Json<Deciding>,
     ) -> Result<Json<Reopened>, ActivityError> {
         let Deciding { rows, decision } = &input.0;
+        self.require_source(&ctx, &rows.ledger).await?;
         let reopen = async {
-            let ledger = match self.ledgers.get(&rows.ledger) {
-                Err(error) if ctx.info().attempt == 1 => return Ok(Reopened::Refused(error.to_string())),
-                ledger => ledger?,
-            };
+            let ledger = self.ledgers.get(&rows.ledger)?;
             let [id] = &rows.ids[..] else {
                 return Ok(Reopened::Refused("a reversal takes one transfer".into()));
             };
@@ -110,7 +185,7 @@ impl Activities {
             }
             let workflow = workflow(&ctx).map(Into::into);
             let origin = Origin { sender: decision.actor(), batch: None, workflow, is_direct: false };
-            Ok(match ledger.open_reversal(id, decision, &origin, false).await? {
+            Ok::<_, Error>(match ledger.open_reversal(id, decision, &origin, false).await? {
                 Ok(ended) if ended.row.progress.ended_at.is_some() => {
                     Reopened::Ended(ended.into_state().into())
                 }
@@ -146,18 +221,28 @@ fn origin(ctx: &ActivityContext, requests: &Requests) -> Origin {
 }
 
 fn rows_of(transfers: Vec<Transfer>) -> Outcomes {
-    outcomes(transfers.into_iter().map(Ok).collect())
+    fitted(transfers.into_iter().map(|transfer| Outcome::Row(transfer.progress)))
 }
 
 fn outcomes(answers: Vec<Result<Transfer, Conflict>>) -> Outcomes {
-    // Decisions have no bound on their size, so a payload that many rows share leaves them out.
-    let is_shared = answers.len() > 1;
-    let outcome = |answer: Result<Transfer, Conflict>| match answer {
-        Ok(mut transfer) => {
-            transfer.progress.controls.decisions.retain(|_| !is_shared);
-            Outcome::Row(transfer.progress)
+    fitted(
+        answers
+            .into_iter()
+            .map(|answer| answer.map_or_else(Outcome::Conflict, |row| Outcome::Row(row.progress))),
+    )
+}
+
+fn fitted(outcomes: impl IntoIterator<Item = Outcome>) -> Outcomes {
+    let mut room = DecisionsRoom::default();
+    let fit = |outcome| match outcome {
+        Outcome::Row(mut row) => {
+            if room.fit(&mut row) {
+                Outcome::Row(row)
+            } else {
+                Outcome::Abridged(row)
+            }
         }
-        Err(conflict) => Outcome::Conflict(conflict),
+        other => other,
     };
-    Json(answers.into_iter().map(outcome).collect())
+    Json(outcomes.into_iter().map(fit).collect())
 }

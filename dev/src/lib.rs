@@ -6,6 +6,7 @@ pub mod binaries;
 pub mod drill;
 pub mod http;
 pub mod outside;
+pub mod outside_http;
 pub mod process;
 pub mod proxy;
 pub mod receiver;

@@ -1,6 +1,6 @@
 //! A stand-in fraud service and bank rail, whose answers are given by a function.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
 use futures::FutureExt;
@@ -12,6 +12,7 @@ use temporalio_macros::activities;
 use temporalio_sdk::{
     Runtime, Worker, WorkerOptions,
     activities::{ActivityContext, ActivityError},
+    runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder},
 };
 use tokio::sync::oneshot;
 
@@ -28,7 +29,11 @@ pub enum Asked {
 /// An error fails the attempt, as a lost reply does.
 type Script = Box<dyn Fn(Asked) -> Result<Value, &'static str> + Send + Sync>;
 
-pub struct Outside(Script);
+pub struct Outside {
+    script: Script,
+    /// How long each answer takes.
+    takes: Duration,
+}
 
 #[activities]
 impl Outside {
@@ -38,7 +43,7 @@ impl Outside {
         _: ActivityContext,
         request: Json<Request>,
     ) -> Result<Value, ActivityError> {
-        self.answer(Asked::CheckFraud(request.0))
+        self.answer(Asked::CheckFraud(request.0)).await
     }
 
     #[activity(name = "SendPayout")]
@@ -47,7 +52,7 @@ impl Outside {
         _: ActivityContext,
         order: Json<PayoutOrder>,
     ) -> Result<Value, ActivityError> {
-        self.answer(Asked::SendPayout(order.0))
+        self.answer(Asked::SendPayout(order.0)).await
     }
 
     #[activity(name = "FencePayout")]
@@ -56,11 +61,15 @@ impl Outside {
         _: ActivityContext,
         order: Json<PayoutOrder>,
     ) -> Result<Value, ActivityError> {
-        self.answer(Asked::FencePayout(order.0))
+        self.answer(Asked::FencePayout(order.0)).await
     }
 
-    fn answer(&self, asked: Asked) -> Result<Value, ActivityError> {
-        (self.0)(asked).map_err(|why| std::io::Error::other(why).into())
+    async fn answer(&self, asked: Asked) -> Result<Value, ActivityError> {
+        let answer = (self.script)(asked);
+        if !self.takes.is_zero() {
+            tokio::time::sleep(self.takes).await;
+        }
+        answer.map_err(|why| std::io::Error::other(why).into())
     }
 }
 
@@ -68,8 +77,26 @@ pub async fn serve(
     site: &Site,
     script: impl Fn(Asked) -> Result<Value, &'static str> + Send + Sync + 'static,
 ) -> Result<Background> {
-    let options =
-        || Ok(WorkerOptions::new(TASK_QUEUE).register_activities(Outside(Box::new(script))).build());
+    serve_slowly(site, 100, Duration::ZERO, script).await
+}
+
+/// Takes `at_once` tasks from the queue, and `takes` so long over each.
+pub async fn serve_slowly(
+    site: &Site,
+    at_once: usize,
+    takes: Duration,
+    script: impl Fn(Asked) -> Result<Value, &'static str> + Send + Sync + 'static,
+) -> Result<Background> {
+    let options = move || {
+        let slots = || FixedSizeSlotSupplier::new(at_once);
+        let tuner = TunerHolder::builder()
+            .workflow_task_slot_supplier(slots())
+            .activity_task_slot_supplier(slots())
+            .local_activity_task_slot_supplier(slots())
+            .nexus_task_slot_supplier(slots());
+        let service = Outside { script: Box::new(script), takes };
+        Ok(WorkerOptions::new(TASK_QUEUE).tuner(tuner.build()).register_activities(service).build())
+    };
     Ok(Background::spawn(site.temporal_client().await?, options))
 }
 

@@ -68,7 +68,9 @@ pub struct Reversals {
 pub enum Gate {
     /// Leads to review at `until`, even if no run ever asked the service.
     Fraud {
-        task_queue: String,
+        /// With none, the service is behind the URL in the worker's settings.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        task_queue: Option<String>,
         timeout_seconds: u64,
         #[schema(value_type = String, format = DateTime)]
         until: Time,
@@ -129,7 +131,12 @@ pub struct Payout {
     /// What the bank knows it by: its ledger and its id as that is stored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
-    pub task_queue: String,
+    /// With none, the bank is behind the URL in the worker's settings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task_queue: Option<String>,
+    /// For one call. Release 0.1 stored none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout_seconds: Option<u64>,
     pub key_lifetime_seconds: u64,
     pub sending: Option<Sending>,
     pub reference: Option<Note>,
@@ -145,4 +152,10 @@ pub struct Sending {
     pub token: String,
     pub since: Time,
     pub until: Time,
+    /// Renewed while that run is sending. Until then no other asks the bank to stop it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claimed_until: Option<Time>,
+    /// When to ask a bank again that could not say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ask_at: Option<Time>,
 }

@@ -26,7 +26,8 @@ pub struct Limits {
 
 #[derive(Debug, Clone)]
 pub struct FraudPolicy {
-    pub task_queue: String,
+    /// With none, it is behind a URL.
+    pub task_queue: Option<String>,
     pub timeout: Duration,
     /// A currency that is not listed is always checked.
     pub above_minor: BTreeMap<Currency, i64>,
@@ -40,7 +41,10 @@ impl FraudPolicy {
 
 #[derive(Debug, Clone)]
 pub struct RailPolicy {
-    pub task_queue: String,
+    /// With none, it is behind a URL.
+    pub task_queue: Option<String>,
+    /// For one call.
+    pub timeout: Duration,
     /// How long the bank remembers an idempotency key.
     pub key_lifetime: Duration,
 }

@@ -25,20 +25,32 @@ from temporalio.envconfig import ClientConfig
 
 EXAMPLES = Path(__file__).parent.parent
 SECRET = base64.b64encode(os.urandom(32)).decode()
-SETTINGS = '[fraud]\ntask_queue = "fraud"\n[rails.napas]\ntask_queue = "napas"\n'
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 class Site:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+    def __init__(self, folder: Path, form: str) -> None:
+        self.folder, self.form = folder, form
+        self.port, fraud, bank = free_port(), free_port(), free_port()
         self.url = f"http://127.0.0.1:{self.port}/"
-        (folder / "remit.toml").write_text(Path(os.environ["REMIT_CONFIG"]).read_text() + SETTINGS)
+        self.scripts = [["order_saga.py"], ["webhook_receiver.py", str(self.port)]]
+        if form == "url":
+            self.scripts += [["fraud_service.py", str(fraud)], ["bank_rail.py", str(bank)]]
+            settings = f'[fraud]\nurl = "http://127.0.0.1:{fraud}/check"\nsecret = "{SECRET}"\n'
+            settings += f'[rails.napas]\nurl = "http://127.0.0.1:{bank}"\nsecret = "{SECRET}"\n'
+        else:
+            self.scripts += [["fraud_service.py"], ["bank_rail.py"]]
+            settings = '[fraud]\ntask_queue = "fraud"\n[rails.napas]\ntask_queue = "napas"\n'
+        (folder / "remit.toml").write_text(Path(os.environ["REMIT_CONFIG"]).read_text() + settings)
         own = {
             "REMIT_CONFIG": str(folder / "remit.toml"),
             "REMIT_WEBHOOK_URL": self.url,
             "REMIT_WEBHOOK_SECRET": SECRET,
+            "REMIT_SERVICE_SECRET": SECRET,
         }
         self.environment = os.environ | own
 
@@ -62,16 +74,11 @@ class Site:
         return self.remit(f"account show {name}")["balance_minor"]
 
 
-@pytest.fixture(scope="module")
-def site(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Site]:
-    site = Site(tmp_path_factory.mktemp("examples"))
-    scripts = [
-        ["fraud_service.py"],
-        ["bank_rail.py"],
-        ["order_saga.py"],
-        ["webhook_receiver.py", str(site.port)],
-    ]
-    commands = [[sys.executable, str(EXAMPLES / name), *rest] for name, *rest in scripts]
+@pytest.fixture(scope="module", params=["url", "queue"])
+def site(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Site]:
+    """The two forms run in turn on the same ledgers, so tests put the form in their names."""
+    site = Site(tmp_path_factory.mktemp("examples"), request.param)
+    commands = [[sys.executable, str(EXAMPLES / name), *rest] for name, *rest in site.scripts]
     with ExitStack() as stack, (site.folder / "output").open("a") as output:
         for command in [*commands, ["remit-worker", "--listen", "127.0.0.1:0"]]:
             process = subprocess.Popen(command, cwd=site.folder, env=site.environment, stdout=output)
@@ -89,25 +96,27 @@ def until(holds: Callable[[], bool]) -> None:
 
 
 def test_the_fraud_service_allows_denies_and_asks_for_review(site: Site) -> None:
-    for name, balance in [("alpha:alice", 100), ("beta:bob", 0), ("beta:mallory", 0)]:
+    alice, big = f"alpha:alice-{site.form}", f"big-{site.form}"
+    for name, balance in [(alice, 100), ("beta:bob", 0), ("beta:mallory", 0)]:
         site.account(name, balance)
-    assert site.remit("transfer alpha:alice beta:bob 10 USD")["status"] == "COMPLETED"
-    assert site.remit("transfer alpha:alice beta:mallory 10 USD")["failure_reason"] == "fraud_denied"
-    assert site.remit("transfer alpha:alice beta:bob 60 USD --id big")["status"] == "MANUAL_REVIEW"
-    assert site.remit("approve big")["status"] == "COMPLETED"
-    assert site.balance_minor("alpha:alice") == 30_00
+    assert site.remit(f"transfer {alice} beta:bob 10 USD")["status"] == "COMPLETED"
+    assert site.remit(f"transfer {alice} beta:mallory 10 USD")["failure_reason"] == "fraud_denied"
+    assert site.remit(f"transfer {alice} beta:bob 60 USD --id {big}")["review"]["reason"] == "fraud_review"
+    assert site.remit(f"approve {big}")["status"] == "COMPLETED"
+    assert site.balance_minor(alice) == 30_00
 
 
 def test_the_bank_pays_once_even_when_its_reply_is_lost(site: Site) -> None:
-    site.account("alpha:ann", 100)
-    states = [site.remit(f"transfer alpha:ann napas:012{last} 10 USD --id p{last}") for last in (1, 9, 0)]
+    ann = f"alpha:ann-{site.form}"
+    site.account(ann, 100)
+    states = [site.remit(f"transfer {ann} napas:012{n} 10 USD --id {site.form}{n}") for n in (1, 9, 0)]
     assert [state["status"] for state in states] == ["COMPLETED", "COMPLETED", "COMPENSATED"]
     assert states[1]["bank_reference"] == "FT00000002"
     assert site.rows("bank.db", "SELECT key FROM payouts WHERE outcome = 'applied'") == [
-        ("alpha:p1",),
-        ("alpha:p9",),
+        (f"alpha:{site.form}1",),
+        (f"alpha:{site.form}9",),
     ]
-    assert site.balance_minor("alpha:ann") == 80_00
+    assert site.balance_minor(ann) == 80_00
 
 
 @pytest.mark.parametrize(
@@ -122,6 +131,7 @@ def test_the_bank_pays_once_even_when_its_reply_is_lost(site: Site) -> None:
 def test_an_order_is_paid_and_shipped_or_neither(
     site: Site, order_id: str, price_minor: int, address: str, result: str, stock: str, left_minor: int
 ) -> None:
+    order_id = f"{order_id}-{site.form}"
     buyer = f"alpha:{order_id}"
     site.account(buyer, 30)
     site.account("beta:shop", 0)
@@ -154,9 +164,10 @@ def test_the_receiver_checks_signatures_and_drops_duplicates(site: Site) -> None
     def printed(line: str) -> int:
         return (site.folder / "output").read_text().splitlines().count(line)
 
-    site.remit("transfer alpha:nobody beta:bob 1 USD --id told")
-    until(lambda: printed("transfer.failed told") == 1)
-    [(event_id, body)] = [row for row in site.rows("inbox.db", "SELECT * FROM events") if '"told"' in row[1]]
+    told = f"told-{site.form}"
+    site.remit(f"transfer alpha:nobody beta:bob 1 USD --id {told}")
+    until(lambda: printed(f"transfer.failed {told}") == 1)
+    [(event_id, body)] = [row for row in site.rows("inbox.db", "SELECT * FROM events") if told in row[1]]
 
     def post(secret: str) -> int:
         now = datetime.now(UTC)
@@ -172,4 +183,4 @@ def test_the_receiver_checks_signatures_and_drops_duplicates(site: Site) -> None
             return error.code
 
     assert (post(SECRET), post(base64.b64encode(b"another secret").decode())) == (204, 401)
-    assert printed("transfer.failed told") == 1
+    assert printed(f"transfer.failed {told}") == 1

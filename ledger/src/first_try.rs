@@ -8,6 +8,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use futures::future::BoxFuture;
 use remit_domain::{
     Account, AccountId, Books, Debited, Decision, LedgerName, Origin, Request, Step, Transfer, TransferId,
 };
@@ -15,6 +16,9 @@ use remit_domain::{
 use crate::{Cause, Error, Ledger, Ledgers, Ruled, gather::Lanes, step};
 
 const BRIEF_TRIES_MAX: u32 = 5;
+
+/// Asks a fraud service once. `None` is a call that could not be made, or that failed.
+pub(crate) type FraudCheck = Box<dyn Fn(Transfer) -> BoxFuture<'static, Option<Decision>> + Send + Sync>;
 
 /// Cheap to clone. A caller that stops waiting does not stop the steps.
 #[derive(Clone)]
@@ -42,6 +46,14 @@ enum Start {
 enum Started {
     Debited(Debited),
     Ruled(Ruled),
+}
+
+impl Ledgers {
+    /// Has every first try on these ledgers check fraud with this. It comes later than the ledgers,
+    /// because it needs them itself.
+    pub fn check_first_tries_with(&self, check: FraudCheck) {
+        assert!(self.fraud_check.set(check).is_ok(), "a worker has one fraud service");
+    }
 }
 
 impl FirstTry {
@@ -136,7 +148,16 @@ impl FirstTry {
         }
     }
 
+    /// A row that gets no verdict, or whose verdict is not stored, is left to Temporal.
+    async fn check_fraud(&self, row: Transfer) -> Transfer {
+        let is_to_check = row.progress.is_direct && row.progress.is_by_url(Step::CheckFraud);
+        let Some(check) = self.0.ledgers.fraud_check.get().filter(|_| is_to_check) else { return row };
+        let Some(verdict) = check(row.clone()).await else { return row };
+        self.store_decision(&row, verdict).await.map_or(row, |(checked, _)| checked)
+    }
+
     async fn advance(&self, row: Transfer) -> Transfer {
+        let row = self.check_fraud(row).await;
         let (step, ledgers) = (row.progress.step(), self.0.ledgers.clone());
         // A row with a workflow of its own is left to it.
         if !row.progress.is_direct || step == Step::Done || step.rests() {

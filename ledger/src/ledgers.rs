@@ -4,7 +4,10 @@
 //! A credit, a take-back or a fence fills slots in the target, and then tells the rows what the slots
 //! hold. A crash between the two loses nothing: the next call finds the slot filled.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::OnceLock,
+};
 
 use futures::future::join_all;
 use remit_domain::{Books, LedgerName, Step, Transfer, TransferId};
@@ -12,6 +15,7 @@ use secrecy::SecretString;
 
 use crate::{
     Cause, Error, Ledger, Named, Options, column,
+    first_try::FraudCheck,
     locks::{ForEach, IfLocked},
     slots::{filling, slot_accounts},
     step,
@@ -21,24 +25,27 @@ use crate::{
 pub const LEDGER_STEPS: [Step; 4] = [Step::Credit, Step::TakeBack, Step::Fence, Step::Refund];
 
 /// Every ledger in the settings.
-pub struct Ledgers(BTreeMap<LedgerName, Ledger>);
+pub struct Ledgers {
+    by_name: BTreeMap<LedgerName, Ledger>,
+    pub(crate) fraud_check: OnceLock<FraudCheck>,
+}
 
 impl Ledgers {
     pub fn new(urls: &BTreeMap<LedgerName, SecretString>, options: &Options) -> Result<Self, Error> {
         let ledgers = urls
             .iter()
             .map(|(name, url)| Ok((name.clone(), Ledger::new(name.clone(), url, options.clone())?)));
-        ledgers.collect::<Result<_, _>>().map(Self)
+        Ok(Self { by_name: ledgers.collect::<Result<_, _>>()?, fraud_check: OnceLock::new() })
     }
 
     pub fn get(&self, name: &LedgerName) -> Result<&Ledger, Error> {
-        self.0
+        self.by_name
             .get(name)
             .ok_or_else(|| Error { ledger: name.clone(), cause: Cause::Unknown(name.to_ascii_uppercase()) })
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Ledger> {
-        self.0.values()
+        self.by_name.values()
     }
 
     /// Takes `step` for each row that is at it and has time to spare. Returns all the rows, in order.

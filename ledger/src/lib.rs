@@ -21,6 +21,7 @@ mod import;
 mod ledgers;
 mod locks;
 mod migrate;
+mod outside;
 mod pool;
 pub mod reconcile;
 mod recovery;

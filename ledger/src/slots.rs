@@ -60,3 +60,17 @@ pub(crate) async fn read(
     });
     slots.collect()
 }
+
+impl Ledger {
+    /// Whether a transfer from `source` has ever reached this ledger.
+    pub async fn has_heard_from(&self, source: &LedgerName) -> Result<bool, Error> {
+        self.transact(async |tx| {
+            let query = sqlx::query_scalar!(
+                r#"SELECT EXISTS (SELECT FROM remit.slots WHERE source_ledger = $1) AS "exists!""#,
+                &**source
+            );
+            Ok(query.fetch_one(&mut *tx.db).await?)
+        })
+        .await
+    }
+}

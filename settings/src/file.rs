@@ -8,15 +8,16 @@ use std::{
     time::Duration,
 };
 
-use remit_domain::{
-    Currency, FraudPolicy, Invalid, LedgerName, Limits, Note, Policy, RailPolicy, ReviewPolicy,
-};
+use remit_domain::{Currency, Invalid, LedgerName, Limits, Note, Policy, ReviewPolicy};
 use secrecy::SecretString;
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::webhook::WebhookTable;
+use crate::{
+    endpoint::WebhookTable,
+    outside::{ServiceTable, ServiceUrls},
+};
 
-const DAY: Duration = Duration::from_secs(24 * 3600);
+pub(crate) const DAY: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -30,8 +31,8 @@ pub(crate) struct File {
     pub keys: BTreeMap<String, crate::api::KeyTable>,
     limits: BTreeMap<Currency, LimitsTable>,
     review: ReviewTable,
-    fraud: Option<FraudTable>,
-    rails: BTreeMap<LedgerName, RailTable>,
+    fraud: Option<ServiceTable>,
+    rails: BTreeMap<LedgerName, ServiceTable>,
 }
 
 /// Amounts are strings, since TOML's own decimals are floats.
@@ -51,31 +52,14 @@ struct ReviewTable {
     within: Option<Duration>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct FraudTable {
-    task_queue: String,
-    #[serde(default, with = "humantime_serde")]
-    timeout: Option<Duration>,
-    #[serde(default)]
-    above: BTreeMap<Currency, String>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct RailTable {
-    task_queue: String,
-    #[serde(default, with = "humantime_serde")]
-    key_lifetime: Option<Duration>,
-}
-
 impl File {
     pub fn read(named: Option<&Path>) -> Result<Self, Invalid> {
         let (path, text) = read_text(named)?;
         parse(path, &text)
     }
 
-    pub fn policy(&self, ledgers: BTreeSet<LedgerName>) -> Result<Policy, Invalid> {
+    pub fn policy(&self, ledgers: BTreeSet<LedgerName>) -> Result<(Policy, ServiceUrls), Invalid> {
+        let mut urls = ServiceUrls::default();
         let mut policy = Policy { ledgers, ..Policy::default() };
         for (currency, table) in &self.limits {
             let minor =
@@ -91,25 +75,19 @@ impl File {
             if policy.ledgers.contains(name) {
                 return Err(Invalid::new("rail", name, "has the name of a ledger; rename the rail"));
             }
-            let key_lifetime = span("key_lifetime", table.key_lifetime, DAY)?;
-            policy
-                .rails
-                .insert(name.clone(), RailPolicy { task_queue: queue(&table.task_queue)?, key_lifetime });
+            let (rail, url) = table.rail(name)?;
+            policy.rails.insert(name.clone(), rail);
+            urls.rails.extend(url.map(|url| (name.clone(), url)));
         }
         if let Some(table) = &self.fraud {
-            let above =
-                table.above.iter().map(|(currency, text)| Ok((*currency, currency.parse_minor(text)?)));
-            policy.fraud = Some(FraudPolicy {
-                task_queue: queue(&table.task_queue)?,
-                timeout: span("timeout", table.timeout, Duration::from_secs(60))?,
-                above_minor: above.collect::<Result<_, Invalid>>()?,
-            });
+            let (fraud, url) = table.fraud()?;
+            (policy.fraud, urls.fraud) = (Some(fraud), url);
         }
         policy.review = ReviewPolicy {
             owner: self.review.owner.clone().unwrap_or(policy.review.owner),
             within: span("within", self.review.within, policy.review.within)?,
         };
-        Ok(policy)
+        Ok((policy, urls))
     }
 }
 
@@ -138,17 +116,10 @@ pub(crate) fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, I
     })
 }
 
-fn span(key: &str, given: Option<Duration>, default: Duration) -> Result<Duration, Invalid> {
+pub(crate) fn span(key: &str, given: Option<Duration>, default: Duration) -> Result<Duration, Invalid> {
     let span = given.unwrap_or(default);
     if (Duration::from_secs(1)..=366 * DAY).contains(&span) {
         return Ok(span);
     }
     Err(Invalid::new(key, &format!("{span:?}"), "is out of range; give 1s to 366 days"))
-}
-
-fn queue(name: &str) -> Result<String, Invalid> {
-    if (1..=200).contains(&name.len()) {
-        return Ok(name.into());
-    }
-    Err(Invalid::new("task_queue", name, "is not a task queue's name; give 1 to 200 bytes"))
 }

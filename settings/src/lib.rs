@@ -2,9 +2,10 @@
 //! `remit.toml`.
 
 mod api;
+mod endpoint;
 mod file;
+mod outside;
 mod temporal;
-mod webhook;
 
 use std::{collections::BTreeMap, env, path::PathBuf};
 
@@ -13,8 +14,9 @@ use remit_domain::{Invalid, LedgerName, Policy};
 use secrecy::SecretString;
 
 pub use api::{Api, Key, KeyFile, KeyHash, Permission, Tls};
+pub use endpoint::Endpoint;
+pub use outside::{ServiceUrl, ServiceUrls};
 pub use temporal::{Temporal, Unreachable};
-pub use webhook::Webhook;
 
 const LEDGER_PREFIX: &str = "REMIT_LEDGER_";
 
@@ -48,22 +50,35 @@ pub struct Settings {
     pub connections_max: usize,
     pub policy: Policy,
     pub api: Api,
-    pub webhook: Option<Webhook>,
+    pub service_urls: ServiceUrls,
+    pub webhook: Option<Endpoint>,
+    /// Whether fundings and withdrawals are sent to the webhook too.
+    pub account_events: bool,
 }
 
 impl Settings {
     pub fn load(flags: &Flags) -> Result<Self, Invalid> {
         let file = file::File::read(flags.config.as_deref())?;
         let ledgers = ledgers(file.ledgers.clone())?;
-        let webhook = Webhook::load(&file.webhook);
-        let policy = file.policy(ledgers.keys().cloned().collect())?;
+        let webhook = Endpoint::webhook(&file.webhook);
+        let account_events = webhook.is_some() && file.webhook.account_events;
+        let (policy, service_urls) = file.policy(ledgers.keys().cloned().collect())?;
         let temporal = Temporal::load(
             flags.task_queue.clone().or(file.task_queue).unwrap_or_else(|| "remit".into()),
             flags.ui_url.clone().or(file.ui_url).unwrap_or_else(|| "http://localhost:8233".into()),
         )?;
         let connections_max = file.connections_max.map_or(10, Into::into);
         api::keys(&file.keys)?;
-        Ok(Self { api: file.api.with_environment()?, temporal, ledgers, connections_max, policy, webhook })
+        Ok(Self {
+            api: file.api.with_environment()?,
+            temporal,
+            ledgers,
+            connections_max,
+            policy,
+            service_urls,
+            account_events,
+            webhook,
+        })
     }
 
     /// For work that cannot be done through Temporal alone.

@@ -1,14 +1,13 @@
 //! Sending many transfers in one `MoneyTransferBatch`.
 
-use std::time::Duration;
+use std::sync::Arc;
 
-use remit_domain::{BatchId, Request, RequestError, State};
-use remit_workflows::{BATCH_ROWS_MAX, Batch, Json, MoneyTransferBatch, RowResult};
-use tokio::time::timeout;
+use remit_domain::{BatchId, Request};
+use remit_workflows::{BATCH_ROWS_MAX, Batch, Json, MoneyTransferBatch};
 
 use crate::{
-    Client, Error,
-    temporal::{Handle, Temporal, closed},
+    BatchRun, Client, Error,
+    temporal::{Handle, Temporal},
 };
 
 /// Under the size at which Temporal warns, and under the workflow's limit even if every character
@@ -62,20 +61,17 @@ impl Pack {
     }
 }
 
-/// A batch that Temporal has accepted.
-pub struct BatchRun {
-    handle: Handle<MoneyTransferBatch>,
-    requests: Vec<Request>,
-    wait: Duration,
-}
-
 impl Client {
     pub async fn start_batch(&self, id: Option<&BatchId>, pack: Pack) -> Result<BatchRun, Error> {
-        start(&self.temporal, id, pack).await
+        start(self.temporal.clone(), id, pack).await
     }
 }
 
-pub(crate) async fn start(temporal: &Temporal, id: Option<&BatchId>, pack: Pack) -> Result<BatchRun, Error> {
+pub(crate) async fn start(
+    temporal: Arc<Temporal>,
+    id: Option<&BatchId>,
+    pack: Pack,
+) -> Result<BatchRun, Error> {
     // Rows carry their own ids, so a batch that is sent twice needs no id to tell it by.
     let workflow_id =
         format!("batch-{}{}", id.map(|id| format!("{id}-")).unwrap_or_default(), uuid::Uuid::now_v7());
@@ -83,21 +79,5 @@ pub(crate) async fn start(temporal: &Temporal, id: Option<&BatchId>, pack: Pack)
     let input = Json(Batch { batch_id: id.cloned(), transfers: pack.requests.iter().collect() }).raw();
     let started = temporal.client.start_workflow(MoneyTransferBatch::run, input, options).await;
     let info = started.map_err(|error| temporal.unreachable(error))?.info().clone();
-    Ok(BatchRun {
-        handle: Handle::new(temporal.client.clone(), info),
-        requests: pack.requests,
-        wait: temporal.wait,
-    })
-}
-
-impl BatchRun {
-    /// The state of each transfer, in order. If the batch outlasts the wait or is terminated,
-    /// nothing is known of them and all are pending.
-    pub async fn states(self) -> Vec<Result<State, RequestError>> {
-        let results = match timeout(self.wait, closed(&self.handle)).await {
-            Ok(Ok(Json(results))) => results,
-            _ => vec![RowResult::default(); self.requests.len()],
-        };
-        results.into_iter().zip(self.requests).map(|(result, request)| result.into_state(request)).collect()
-    }
+    Ok(BatchRun::new(Handle::new(temporal.client.clone(), info), temporal, pack.requests))
 }

@@ -109,16 +109,30 @@ fn take_pack(queue: &mut VecDeque<Caller>) -> (Pack, Vec<Reply>) {
     (pack, replies)
 }
 
-/// Returns how many callers it answered.
+/// Returns how many callers it answered. A batch that waits for a slow service goes on by itself
+/// once its debits are made, so that it holds up no later one.
 async fn send_batch(temporal: Arc<Temporal>, (pack, replies): (Pack, Vec<Reply>)) -> usize {
     let count = replies.len();
-    let answers = match batch::start(&temporal, None, pack).await {
-        Ok(run) => run.states().await.into_iter().map(|state| state.map_err(Error::from)).collect(),
-        Err(error) => vec![Err(error); count],
+    let mut run = match batch::start(temporal, None, pack).await {
+        Ok(run) => run,
+        Err(error) => {
+            replies.into_iter().for_each(|reply| drop(reply.send(Err(error.clone()))));
+            return count;
+        }
     };
-    for (reply, answer) in replies.into_iter().zip(answers) {
+    let mut replies: Vec<Option<Reply>> = replies.into_iter().map(Some).collect();
+    let mut tell = move |place: usize, answer: Result<State, _>| {
         // A caller that has stopped waiting does not stop its transfer.
-        reply.send(answer).ok();
+        if let Some(reply) = replies[place].take() {
+            reply.send(answer.map_err(Error::from)).ok();
+        }
+    };
+    while !run.is_debited() {
+        run.answer_some(&mut tell).await;
     }
-    count
+    let answered = count - run.unanswered();
+    if answered < count {
+        tokio::spawn(run.answer_all(tell));
+    }
+    answered
 }

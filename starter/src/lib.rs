@@ -14,13 +14,15 @@
 //! ```
 
 mod batch;
+mod batch_run;
 mod client;
 mod coalesce;
 mod run;
 mod start;
 mod temporal;
 
-pub use batch::{BatchRun, Pack};
+pub use batch::Pack;
+pub use batch_run::BatchRun;
 pub use client::{Client, IN_FLIGHT_MAX};
 pub use remit_domain::{Money, Reason, Request, RequestError, State, Status, Step};
 pub use run::Run;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use remit_domain::{Action, Decision, Request, RequestError, State};
+use remit_domain::{Action, Decision, Part, Request, RequestError, State};
 use remit_workflows::{Json, MoneyTransfer, Signal};
 use temporalio_client::{
     UntypedSignal,
@@ -108,7 +108,11 @@ impl Temporal {
             Some(Action::Retry) => "retry_transaction_signal",
             _ => "wake_transaction_signal",
         };
+        let Part { amount_minor, splits } =
+            decision.and_then(|decision| decision.part.clone()).unwrap_or_default();
         let payload = Signal {
+            amount_minor,
+            splits,
             by: decision.map(|decision| decision.by.clone()),
             reason: decision.map(|decision| decision.why.clone()),
             ledger: Some(request.ledger()),

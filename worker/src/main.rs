@@ -15,6 +15,7 @@ use clap::Parser;
 use futures::future::join_all;
 use remit_domain::Invalid;
 use remit_ledger::{Cause, Ledgers};
+use remit_outside::Outside;
 use remit_service::Service;
 use remit_settings::Settings;
 use tokio::signal::unix::{SignalKind, signal};
@@ -77,9 +78,11 @@ async fn run(arguments: Arguments) -> anyhow::Result<()> {
     };
     let ledgers = Arc::new(Ledgers::new(&settings.ledgers, &options)?);
     let relay = settings.webhook.as_ref().map(|webhook| Relay::new(webhook, metrics.clone())).transpose()?;
+    let outside = Arc::new(Outside::new(&settings.service_urls, ledgers.clone())?);
+    outside.serve_first_tries();
     check(&ledgers).await?;
 
-    let polling = Polling::new(settings.temporal.clone(), ledgers.clone(), metrics.clone())?;
+    let polling = Polling::new(settings.temporal.clone(), ledgers.clone(), outside, metrics.clone())?;
     let service = Service::new(settings.clone(), ledgers.clone(), api::WAIT_DEFAULT);
     let api = tokio::spawn(api::start(service, arguments.settings, metrics.clone(), stop.clone()).await?);
     let endpoints = Endpoints::new(&polling, ledgers.clone(), metrics)?;
@@ -87,7 +90,7 @@ async fn run(arguments: Arguments) -> anyhow::Result<()> {
     tokio::spawn(endpoints.serve(listener));
     tokio::spawn(reconciler::run(ledgers.clone()));
     let relays = TaskTracker::new();
-    let tells_of_accounts = settings.webhook.as_ref().is_some_and(|webhook| webhook.account_events);
+    let tells_of_accounts = settings.account_events;
     for name in settings.ledgers.into_keys() {
         tokio::spawn(recovery::run(ledgers.clone(), name.clone(), settings.temporal.clone()));
         if let Some(relay) = relay.clone() {

@@ -16,25 +16,36 @@ use std::{
 use futures::{StreamExt, stream::FuturesUnordered};
 use remit_activities::Activities;
 use remit_ledger::Ledgers;
+use remit_outside::Outside;
 use remit_settings::Temporal;
-use remit_workflows::{MoneyTransfer, MoneyTransferBatch, ReverseTransfer};
+use remit_workflows::{MoneyTransfer, MoneyTransferBatch, ReadTransfers, ReverseTransfer};
 use temporalio_client::Client;
 use temporalio_common::telemetry::{
     PrometheusExporterOptions, TelemetryOptions, metrics::CoreMeter, start_prometheus_metric_exporter,
 };
-use temporalio_sdk::{Runtime, Worker, WorkerOptions, runtime::RuntimeOptions};
+use temporalio_sdk::{
+    Runtime, Worker, WorkerOptions,
+    runtime::{
+        RuntimeOptions,
+        worker_tuner::{FixedSizeSlotSupplier, TunerHolder},
+    },
+};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::metrics::Metrics;
 
 const ACTIVITIES_BEFORE_RENEWAL: u32 = 20_000;
+/// A set that queues for a slow service keeps its slot, and must leave some for the debits and credits.
+const ACTIVITIES_AT_ONCE: usize = 2_000;
+const OTHER_TASKS_AT_ONCE: usize = 100;
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
 const RECONNECT_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Polling {
     temporal: Temporal,
     ledgers: Arc<Ledgers>,
+    outside: Arc<Outside>,
     metrics: Arc<Metrics>,
     runtime: Runtime,
     /// Where the SDK serves its own metrics, on loopback.
@@ -44,7 +55,12 @@ pub struct Polling {
 }
 
 impl Polling {
-    pub fn new(temporal: Temporal, ledgers: Arc<Ledgers>, metrics: Arc<Metrics>) -> anyhow::Result<Self> {
+    pub fn new(
+        temporal: Temporal,
+        ledgers: Arc<Ledgers>,
+        outside: Arc<Outside>,
+        metrics: Arc<Metrics>,
+    ) -> anyhow::Result<Self> {
         let exporter = PrometheusExporterOptions::builder()
             .socket_addr((Ipv4Addr::LOCALHOST, 0).into())
             .use_seconds_for_durations(true);
@@ -56,6 +72,7 @@ impl Polling {
         Ok(Self {
             temporal,
             ledgers,
+            outside,
             metrics,
             runtime,
             sdk_metrics_address: exporter.bound_addr,
@@ -124,11 +141,23 @@ impl Polling {
                 retire.cancel();
             }
         });
+        let slots = FixedSizeSlotSupplier::new;
+        let tuner = TunerHolder::builder()
+            .activity_task_slot_supplier(slots(ACTIVITIES_AT_ONCE))
+            .workflow_task_slot_supplier(slots(OTHER_TASKS_AT_ONCE))
+            .local_activity_task_slot_supplier(slots(OTHER_TASKS_AT_ONCE))
+            .nexus_task_slot_supplier(slots(OTHER_TASKS_AT_ONCE));
         Ok(WorkerOptions::new(&self.temporal.task_queue)
             .register_workflow::<MoneyTransfer>()?
             .register_workflow::<MoneyTransferBatch>()?
+            .register_workflow::<ReadTransfers>()?
             .register_workflow::<ReverseTransfer>()?
-            .register_activities(Activities { ledgers: self.ledgers.clone(), observer })
+            .register_activities(Activities {
+                ledgers: self.ledgers.clone(),
+                outside: self.outside.clone(),
+                observer,
+            })
+            .tuner(tuner.build())
             // A cancel reaches an activity only in the reply to a heartbeat.
             .max_heartbeat_throttle_interval(Duration::from_secs(1))
             // How long a workflow waits for a worker that has died before another takes it.

@@ -108,7 +108,7 @@ impl Recovery {
         for pack in Pack::all(rows.into_iter().map(|row| row.request)) {
             let client =
                 self.client.get_or_try_init(|| Client::connect(&self.temporal, SET_WAIT_MAX)).await?;
-            client.start_batch(None, pack).await?.states().await;
+            client.start_batch(None, pack).await?.closed().await;
         }
         Ok(())
     }

@@ -47,8 +47,8 @@ struct Claimed {
 }
 
 impl Relay {
-    pub fn new(webhook: &remit_settings::Webhook, metrics: Arc<Metrics>) -> anyhow::Result<Self> {
-        Ok(Self { webhook: Webhook::new(webhook)?.into(), metrics })
+    pub fn new(webhook: &remit_settings::Endpoint, metrics: Arc<Metrics>) -> anyhow::Result<Self> {
+        Ok(Self { webhook: Webhook(remit_outside::Endpoint::new(webhook)?).into(), metrics })
     }
 
     pub async fn run(self, ledgers: Arc<Ledgers>, name: LedgerName, stop: CancellationToken) {
@@ -77,7 +77,7 @@ impl Relay {
         ends_at: Instant,
         is_stopping: bool,
     ) -> Result<usize, Error> {
-        let url = self.webhook.url.as_str();
+        let url = self.webhook.0.url.as_str();
         if is_stopping {
             claimed.send_before = Instant::now();
         } else if claimed.unsent.is_empty() && claimed.sends.len() < SENDS_AT_ONCE {

@@ -1,7 +1,11 @@
 //! The activities that Remit's worker provides. Each takes many transfers of one source ledger,
 //! is safe to repeat, and answers with their rows in the same order.
 
-use remit_domain::{BatchId, Conflict, Decision, LedgerName, Note, Progress, Request, State, TransferId};
+use std::time::Duration;
+
+use remit_domain::{
+    BatchId, Conflict, Decision, LedgerName, Note, Progress, Request, State, Step, TransferId,
+};
 use serde::{Deserialize, Serialize};
 use temporalio_macros::activity_definitions;
 use temporalio_sdk::activities::ActivityError;
@@ -37,7 +41,13 @@ pub struct Rows {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Fencing {
-    Debit { requests: Requests, decision: Decision },
+    Debit {
+        requests: Requests,
+        decision: Decision,
+        /// No debit was scheduled before it, so the request can still be refused as invalid.
+        #[serde(default)]
+        is_untried: bool,
+    },
     Slot(Rows),
 }
 
@@ -48,11 +58,58 @@ pub struct Deciding {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Decisions {
+    pub ledger: LedgerName,
+    pub decisions: Vec<(TransferId, Decision)>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Holding {
+    pub rows: Rows,
+    pub step: Step,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Payouts {
+    pub rows: Rows,
+    /// What they are claimed with.
+    pub token: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[expect(clippy::large_enum_variant, reason = "nearly every outcome is a row")]
 pub enum Outcome {
     Row(Progress),
+    /// The row without its decisions, for which the payload had no room.
+    Abridged(Progress),
     Conflict(Conflict),
+    /// It has no row, or is still at the step at which it is held.
+    NoNews,
+}
+
+/// Keeps a payload that many rows share within Temporal's limit. Only their decisions can outgrow it.
+#[derive(Default)]
+pub struct DecisionsRoom {
+    used_bytes: usize,
+}
+
+impl DecisionsRoom {
+    const BYTES_MAX: usize = 600_000;
+
+    /// Takes the row's decisions out and returns false, unless there is room for them. The first
+    /// row that has any always fits.
+    pub fn fit(&mut self, row: &mut Progress) -> bool {
+        let decisions = &mut row.controls.decisions;
+        if decisions.is_empty() {
+            return true;
+        }
+        if self.used_bytes >= Self::BYTES_MAX {
+            decisions.clear();
+            return false;
+        }
+        self.used_bytes += serde_json::to_vec(decisions).expect("decisions are plain data").len();
+        true
+    }
 }
 
 pub type Outcomes = Json<Vec<Outcome>>;
@@ -84,6 +141,44 @@ impl Steps {
 
     #[activity(name = "Decide")]
     pub fn decide(_: Json<Deciding>) -> Result<Outcomes, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "DecideEach")]
+    pub fn decide_each(_: Json<Decisions>) -> Result<Outcomes, ActivityError> {
+        unimplemented!()
+    }
+
+    /// Takes requests of any ledgers, and writes nothing.
+    #[activity(name = "Read")]
+    pub fn read(_: Json<Vec<Request>>) -> Result<Outcomes, ActivityError> {
+        unimplemented!()
+    }
+
+    /// Keeps the rows that are at a step from coming due, and returns the others.
+    #[activity(name = "Hold")]
+    pub fn hold(_: Json<Holding>) -> Result<Outcomes, ActivityError> {
+        unimplemented!()
+    }
+
+    /// How long ago any ledger stored a verdict from a task queue.
+    #[activity(name = "TimeSinceVerdict")]
+    pub fn time_since_verdict(_: Json<()>) -> Result<Json<Option<Duration>>, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "CheckFraudByUrl")]
+    pub fn check_fraud_by_url(_: Json<Rows>) -> Result<Outcomes, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "SendPayoutByUrl")]
+    pub fn send_payout_by_url(_: Json<Payouts>) -> Result<Outcomes, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "FencePayoutByUrl")]
+    pub fn fence_payout_by_url(_: Json<Rows>) -> Result<Outcomes, ActivityError> {
         unimplemented!()
     }
 

@@ -6,25 +6,31 @@
 use std::time::Duration;
 
 use futures::{FutureExt, future::LocalBoxFuture};
-use remit_domain::{Action, Decision, Note, Step, Time};
+use remit_domain::{Action, Decision, Note, Step, Time, WAIT_SECONDS_MAX};
 use temporalio_common::{RetryPolicy, error::IncomingError};
 use temporalio_sdk::{
-    ActivityCloseTimeouts, ActivityExecutionError, ActivityOptions, WaitConditionOptions,
+    ActivityCloseTimeouts, ActivityExecutionError, ActivityOptions, TimerOptions, WaitConditionOptions,
     WorkflowCancellationToken, WorkflowContext,
 };
 
 use crate::{
     Json, SENDER_MEMO,
-    activities::{Deciding, Fencing, LEDGER_FAULT, Outcome, Requests, Rows, Steps},
+    activities::{Deciding, Fencing, LEDGER_FAULT, Outcome, Payouts, Requests, Rows, Steps},
     summary,
 };
 
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(60);
+/// A set may queue for a slow service for any time. Its heartbeats show that it is alive.
+const BY_URL_TIMEOUT: Duration = Duration::from_secs(WAIT_SECONDS_MAX as u64);
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const PAUSE_MAX: Duration = Duration::from_secs(10);
 const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Retry {
-    Once,
+    Times(u32),
+    /// Until its pauses add up to this, so that time in a queue does not count. A timeout ends it.
+    OnErrorsFor(Duration),
     /// Quickly at first, until this much time has passed.
     For(Duration),
     /// Slowly, for some minutes.
@@ -49,12 +55,19 @@ pub(crate) struct Unknown {
 type Answers<'a> = LocalBoxFuture<'a, Result<Vec<Outcome>, Unknown>>;
 
 impl Call {
+    /// For about a minute of failures, which are a ledger's or a worker's and never the service's.
+    pub const BY_URL: Retry = Retry::Times(12);
+
     pub fn new(retry: Retry, label: impl ToString) -> Self {
         Self { retry, label: summary(label), is_shared: false, token: WorkflowCancellationToken::new() }
     }
 
     pub fn shared(retry: Retry, label: impl ToString) -> Self {
         Self { is_shared: true, ..Self::new(retry, label) }
+    }
+
+    pub fn until(self, token: &WorkflowCancellationToken) -> Self {
+        Self { token: token.clone(), ..self }
     }
 
     pub fn debit<'a, W>(&self, ctx: &'a WorkflowContext<W>, requests: Requests) -> Answers<'a> {
@@ -66,10 +79,11 @@ impl Call {
         ctx: &'a WorkflowContext<W>,
         requests: Requests,
         decision: Decision,
+        is_untried: bool,
     ) -> Answers<'a> {
         answers(ctx.execute_activity(
             Steps::fence,
-            Json(Fencing::Debit { requests, decision }),
+            Json(Fencing::Debit { requests, decision, is_untried }),
             self.on_ledger(),
         ))
     }
@@ -90,37 +104,67 @@ impl Call {
         }
     }
 
+    /// One of the steps that a service behind a URL answers. A payout is claimed with `token`.
+    pub fn by_url<'a, W>(
+        &self,
+        ctx: &'a WorkflowContext<W>,
+        step: Step,
+        rows: Rows,
+        token: &str,
+    ) -> Answers<'a> {
+        let mut options = self.options(BY_URL_TIMEOUT);
+        options.heartbeat_timeout = Some(HEARTBEAT_TIMEOUT);
+        match step {
+            Step::CheckFraud => answers(ctx.execute_activity(Steps::check_fraud_by_url, Json(rows), options)),
+            Step::SendPayout => {
+                let payouts = Json(Payouts { rows, token: token.into() });
+                answers(ctx.execute_activity(Steps::send_payout_by_url, payouts, options))
+            }
+            Step::FencePayout => {
+                answers(ctx.execute_activity(Steps::fence_payout_by_url, Json(rows), options))
+            }
+            _ => unreachable!("{step} is not a service's step"),
+        }
+    }
+
     pub fn on_ledger(&self) -> ActivityOptions {
-        let mut options = self.options();
+        let mut options = self.options(ATTEMPT_TIMEOUT);
         options.heartbeat_timeout = Some(HEARTBEAT_TIMEOUT);
         options
     }
 
     /// An outside service need not heartbeat.
-    pub fn on_queue(&self, task_queue: &str) -> ActivityOptions {
-        let mut options = self.options();
+    pub fn on_queue(&self, task_queue: &str, attempt_timeout: Duration) -> ActivityOptions {
+        let mut options = self.options(attempt_timeout);
         options.task_queue = Some(task_queue.into());
         options
     }
 
-    fn options(&self) -> ActivityOptions {
-        let (first_wait_ms, longest_wait_seconds, limit) = match self.retry {
-            Retry::Once | Retry::Forever => (250, 10, None),
-            Retry::For(limit) => (250, 10, Some(limit.max(Duration::from_secs(1)))),
-            Retry::Slowly => (2000, 30, Some(Duration::from_secs(300))),
+    fn options(&self, attempt_timeout: Duration) -> ActivityOptions {
+        let (first_pause, pause_max, limit) = match self.retry {
+            Retry::For(limit) => (FIRST_PAUSE, PAUSE_MAX, Some(limit.max(Duration::from_secs(1)))),
+            Retry::Slowly => {
+                (Duration::from_secs(2), Duration::from_secs(30), Some(Duration::from_secs(300)))
+            }
+            Retry::Times(_) | Retry::OnErrorsFor(_) | Retry::Forever => (FIRST_PAUSE, PAUSE_MAX, None),
+        };
+        let (attempts, last_error) = match self.retry {
+            Retry::Times(attempts) => (attempts, None),
+            Retry::OnErrorsFor(time) => (attempts_within(time), Some("TemporalTimeout:StartToClose")),
+            Retry::For(_) | Retry::Slowly | Retry::Forever => (0, None),
         };
         let timeouts = match limit {
             Some(limit) => ActivityCloseTimeouts::ScheduleAndStartToClose {
-                start_to_close: ATTEMPT_TIMEOUT.min(limit),
+                start_to_close: attempt_timeout.min(limit),
                 schedule_to_close: limit,
             },
-            None => ActivityCloseTimeouts::StartToClose(ATTEMPT_TIMEOUT),
+            None => ActivityCloseTimeouts::StartToClose(attempt_timeout),
         };
         let retry = RetryPolicy::builder()
-            .initial_interval(Duration::from_millis(first_wait_ms))
-            .maximum_interval(Duration::from_secs(longest_wait_seconds))
-            .maximum_attempts(matches!(self.retry, Retry::Once).into())
-            .non_retryable_error_types(self.is_shared.then_some(LEDGER_FAULT))
+            .initial_interval(first_pause)
+            .maximum_interval(pause_max)
+            .maximum_attempts(attempts)
+            .non_retryable_error_types(self.is_shared.then_some(LEDGER_FAULT).into_iter().chain(last_error))
             .build();
         ActivityOptions::with_close_timeouts(timeouts)
             .retry_policy(retry)
@@ -128,6 +172,15 @@ impl Call {
             .cancellation_token(self.token.clone())
             .build()
     }
+}
+
+/// How many attempts start within `time`, if each fails at once.
+fn attempts_within(time: Duration) -> u32 {
+    let (mut attempts, mut pause, mut left) = (1, FIRST_PAUSE, time);
+    while pause < PAUSE_MAX && pause <= left {
+        (attempts, left, pause) = (attempts + 1, left - pause, pause * 2);
+    }
+    attempts + u32::try_from(left.as_secs() / PAUSE_MAX.as_secs()).expect("a timeout is 366 days at most")
 }
 
 fn answers<'a>(
@@ -165,6 +218,17 @@ pub(crate) fn now<W>(ctx: &WorkflowContext<W>) -> Time {
 
 pub(crate) fn time_until<W>(ctx: &WorkflowContext<W>, time: Time) -> Duration {
     (time - now(ctx)).to_std().unwrap_or_default()
+}
+
+/// Starts at the call, and only `token` cancels it.
+pub(crate) fn timer<'a, W>(
+    ctx: &'a WorkflowContext<W>,
+    duration: Duration,
+    label: &str,
+    token: &WorkflowCancellationToken,
+) -> LocalBoxFuture<'a, ()> {
+    let options = TimerOptions::builder(duration).cancellation_token(token.clone()).summary(label.into());
+    ctx.timer(options.build()).map(drop).boxed_local()
 }
 
 /// Waits for the workflow's state, whether or not the workflow is cancelled.

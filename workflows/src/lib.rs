@@ -17,7 +17,7 @@ mod signal;
 mod strays;
 mod transfer;
 
-pub use batch::{BATCH_BYTES_MAX, BATCH_ROWS_MAX, Batch, MoneyTransferBatch, RowResult};
+pub use batch::{BATCH_BYTES_MAX, BATCH_ROWS_MAX, Batch, MoneyTransferBatch, ReadTransfers, RowResult};
 pub use json::Json;
 pub use markdown::summary;
 pub use names::SENDER_MEMO;

@@ -9,7 +9,7 @@ use temporalio_sdk::{WorkflowContext, WorkflowContextView, WorkflowResult};
 use crate::{
     Json,
     activities::{Deciding, Reopened, Rows, Steps},
-    calls::{Call, Retry},
+    calls::{Call, Retry, Unknown},
     json,
     run::{HasRun, Run},
     saga::{Ending, Saga},
@@ -59,14 +59,18 @@ impl ReverseTransfer {
         let mut label = "Open the reversal";
         loop {
             let options = Call::new(Retry::Forever, label).on_ledger();
-            let (request, row) =
-                match ctx.execute_activity(Steps::reopen, Json(deciding.clone()), options).await?.0 {
+            let reopening = ctx.execute_activity(Steps::reopen, Json(deciding.clone()), options);
+            let (request, row) = match reopening.await.map_err(Unknown::from) {
+                Ok(Json(reopened)) => match reopened {
                     Reopened::Row(row) => *row,
                     Reopened::Ended(state) if state.reversal_failure.is_none() => return Ok(*state),
                     Reopened::Ended(state) => return Err(fail(state.reversal_failure, *state)),
                     Reopened::Conflict(conflict) => return Err(refuse(conflict)),
                     Reopened::Refused(why) => return Err(refuse(Invalid(why))),
-                };
+                },
+                // Only a ledger that no worker has ends its retries.
+                Err(unknown) => return Err(refuse(Invalid(unknown.why.to_string()))),
+            };
             let Ending::Reached(state) = Saga::new(ctx, request).finish(row).await else {
                 match ctx.continue_as_new(Json(reversal).raw(), Default::default())? {}
             };

@@ -2,16 +2,18 @@
 
 use std::collections::VecDeque;
 
-use remit_domain::{Action, Decision, Progress, Request, State, Step};
+use remit_domain::{Action, Decision, Progress, Request, Seen, State, Step, Time};
 use temporalio_common::data_converters::RawValue;
 
-use crate::signal::{Kind, Received};
+use crate::signal::{Kind, Received, ignored};
 
 #[derive(Default)]
 pub(crate) struct Run {
     /// `None` in a run whose input is malformed or conflicts: it has no state.
     pub request: Option<Request>,
     pub progress: Option<Progress>,
+    /// The review that was open before this run began, which any signal to it therefore follows.
+    pub review_since: Option<Time>,
     /// Each stays here until the ledger has taken it, or it has been passed on.
     inbox: VecDeque<Waiting>,
 }
@@ -30,16 +32,37 @@ impl Run {
         })
     }
 
-    pub fn signal(&mut self, kind: Kind, payload: RawValue) {
-        let signal = Received::read(kind, payload);
+    pub fn open_review_since(&self) -> Option<Time> {
+        match &self.progress {
+            Some(row) => row.controls.review.as_ref().map(|review| review.since),
+            None => self.review_since,
+        }
+    }
+
+    /// `is_patched` is asked only where release 0.1 would have stored more or fewer decisions.
+    pub fn signal(&mut self, kind: Kind, payload: RawValue, is_patched: impl Fn() -> bool) {
+        let mut signal =
+            Received::read(kind, payload, self.open_review_since().map_or(Seen::Nothing, Seen::Review));
+        if signal.was_kept_as_released() && !is_patched() {
+            let own = self.request.as_ref().map(Request::ledger);
+            if signal.ledger.take() != own {
+                signal.decision = ignored(&signal.decision, "it was not understood");
+            }
+        }
         let is_twin = |waiting: &Waiting| match waiting {
             Waiting::Own(own) => {
-                kind == Kind::Cancel && own.action == Action::Cancel && signal.ledger.is_none()
+                own.action == Action::Cancel && kind == Kind::Cancel && signal.ledger.is_none()
             }
             // The row may have been read already for an earlier wake.
-            Waiting::Signal(other) => {
-                other.kind == kind && other.ledger == signal.ledger && kind != Kind::Wake
+            Waiting::Signal(other)
+                if other.kind == kind && other.ledger == signal.ledger && kind != Kind::Wake =>
+            {
+                let (first, second) = (&other.decision, &signal.decision);
+                let is_same =
+                    (&first.action, &first.part, first.seen) == (&second.action, &second.part, second.seen);
+                is_same || !is_patched()
             }
+            Waiting::Signal(_) => false,
         };
         if !self.inbox.iter().any(is_twin) {
             self.inbox.push_back(Waiting::Signal(signal));
@@ -59,11 +82,14 @@ impl Run {
         if let Some(place) = self.inbox.iter().position(|waiting| self.meant(waiting) == Some(decision)) {
             self.inbox.remove(place);
         }
-        // Whoever approved before the verdict was stored cannot have seen it. The row is only read again.
+        // An approval that follows the verdict is no repeat of one that came before it.
         if matches!(decision.action, Action::Fraud(_)) {
             for place in 0..self.inbox.len() {
-                if self.meant(&self.inbox[place]).is_some_and(|early| early.action == Action::Approve) {
-                    self.inbox[place] = Waiting::Own(Decision::automatic(Action::Expire, ""));
+                let waiting = &self.inbox[place];
+                if let (Waiting::Signal(Received { kind: Kind::Approve, .. }), Some(early)) =
+                    (waiting, self.meant(waiting))
+                {
+                    self.inbox[place] = Waiting::Own(early.clone());
                 }
             }
         }
@@ -89,7 +115,7 @@ impl Run {
 
     fn meant<'a>(&self, waiting: &'a Waiting) -> Option<&'a Decision> {
         let step = self.progress.as_ref().map(Progress::step);
-        let is_at_gate = matches!(step, Some(Step::Review | Step::Hold | Step::Delay));
+        let is_at_gate = step.is_some_and(Step::rests);
         match waiting {
             _ if self.as_stray(waiting).is_some() => None,
             // A run that is taking a step carries its row already, and is not disturbed.

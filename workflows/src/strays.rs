@@ -3,7 +3,7 @@
 use std::pin::pin;
 
 use futures::future::{Either, select};
-use remit_domain::{Action, Decision, Request, TransferId};
+use remit_domain::{Decision, Request, TransferId};
 use temporalio_sdk::WorkflowContext;
 
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
     json,
     names::{BY_LEDGER, signal_run, start_run},
     run::HasRun,
-    signal::{Kind, Received},
+    signal::{Kind, Received, ignored},
 };
 
 type Context = WorkflowContext<MoneyTransfer>;
@@ -60,7 +60,7 @@ async fn pass_on(ctx: &Context, stray: &Received) -> Result<(), Decision> {
         return Ok(());
     }
     let why = format!("it names the ledger {ledger}, which has no workflow for this id");
-    Err(Decision::new(Action::Expire, stray.decision.by.clone(), why))
+    Err(ignored(&stray.decision, why))
 }
 
 fn own_id(ctx: &Context) -> Option<TransferId> {

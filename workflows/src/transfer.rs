@@ -9,7 +9,7 @@ use temporalio_sdk::{
 };
 
 use crate::{
-    json,
+    json, names,
     run::{HasRun, Run},
     saga::{Ending, Saga},
     signal::Kind,
@@ -17,18 +17,31 @@ use crate::{
 };
 
 #[workflow]
-#[derive(Default)]
-pub struct MoneyTransfer(Run);
+pub struct MoneyTransfer {
+    run: Run,
+    input: RawValue,
+}
 
 #[workflow_methods]
 impl MoneyTransfer {
+    /// Signals may come before the run's first line, and must know of the review by then.
+    #[init]
+    pub fn new(_: &WorkflowContextView, input: RawValue) -> Self {
+        let mut run = Run::default();
+        run.review_since = names::review_since(&input);
+        Self { run, input }
+    }
+
     #[run]
-    pub async fn run(ctx: &mut WorkflowContext<Self>, input: RawValue) -> WorkflowResult<State> {
-        let ctx = &*ctx;
+    pub async fn run(ctx: &mut WorkflowContext<Self>) -> WorkflowResult<State> {
+        let (ctx, input) = (&*ctx, ctx.state(|workflow| workflow.input.clone()));
         let story = async { Saga::new(ctx, Request::from_json(json::bytes(&input))?).transfer().await };
         let state = match strays::pass_on_during(ctx, story).await.map_err(refuse)? {
             Ending::Reached(state) => *state,
-            Ending::ContinueAsNew => match ctx.continue_as_new(input, Default::default())? {},
+            Ending::ContinueAsNew => {
+                let input = names::with_review(input, ctx.state(|workflow| workflow.run.open_review_since()));
+                match ctx.continue_as_new(input, Default::default())? {}
+            }
         };
         match state.failure_reason {
             _ if state.status == Status::Completed => Ok(state),
@@ -40,52 +53,58 @@ impl MoneyTransfer {
     }
 
     #[signal]
-    pub fn cancel_transaction_signal(&mut self, _: &mut SyncWorkflowContext<Self>, payload: RawValue) {
-        self.0.signal(Kind::Cancel, payload);
+    pub fn cancel_transaction_signal(&mut self, ctx: &mut SyncWorkflowContext<Self>, payload: RawValue) {
+        self.receive(ctx, Kind::Cancel, payload);
     }
 
     #[signal]
-    pub fn capture_transaction_signal(&mut self, _: &mut SyncWorkflowContext<Self>, payload: RawValue) {
-        self.0.signal(Kind::Capture, payload);
+    pub fn capture_transaction_signal(&mut self, ctx: &mut SyncWorkflowContext<Self>, payload: RawValue) {
+        self.receive(ctx, Kind::Capture, payload);
     }
 
     #[signal]
-    pub fn approve_transaction_signal(&mut self, _: &mut SyncWorkflowContext<Self>, payload: RawValue) {
-        self.0.signal(Kind::Approve, payload);
+    pub fn approve_transaction_signal(&mut self, ctx: &mut SyncWorkflowContext<Self>, payload: RawValue) {
+        self.receive(ctx, Kind::Approve, payload);
     }
 
     /// Reads the row again and tries its step now.
     #[signal]
-    pub fn retry_transaction_signal(&mut self, _: &mut SyncWorkflowContext<Self>, payload: RawValue) {
-        self.0.signal(Kind::Retry, payload);
+    pub fn retry_transaction_signal(&mut self, ctx: &mut SyncWorkflowContext<Self>, payload: RawValue) {
+        self.receive(ctx, Kind::Retry, payload);
     }
 
     /// The same, when nobody has decided anything or the decision is in the ledger already.
     #[signal]
-    pub fn wake_transaction_signal(&mut self, _: &mut SyncWorkflowContext<Self>, payload: RawValue) {
-        self.0.signal(Kind::Wake, payload);
+    pub fn wake_transaction_signal(&mut self, ctx: &mut SyncWorkflowContext<Self>, payload: RawValue) {
+        self.receive(ctx, Kind::Wake, payload);
     }
 
     /// From a batch that found this run's id held. The payload is the input of the run that it
     /// could not start, which this one starts if it is another ledger's.
     #[signal]
-    pub fn carry_transaction_signal(&mut self, _: &mut SyncWorkflowContext<Self>, input: RawValue) {
-        self.0.signal(Kind::Carry, input);
+    pub fn carry_transaction_signal(&mut self, ctx: &mut SyncWorkflowContext<Self>, input: RawValue) {
+        self.receive(ctx, Kind::Carry, input);
     }
 
     #[query]
     pub fn get_saga_state(&self, _: &WorkflowContextView) -> Option<State> {
-        self.0.state()
+        self.run.state()
+    }
+}
+
+impl MoneyTransfer {
+    fn receive(&mut self, ctx: &SyncWorkflowContext<Self>, kind: Kind, payload: RawValue) {
+        self.run.signal(kind, payload, || ctx.patched("signals-are-understood"));
     }
 }
 
 impl HasRun for MoneyTransfer {
     fn get(&self) -> &Run {
-        &self.0
+        &self.run
     }
 
     fn get_mut(&mut self) -> &mut Run {
-        &mut self.0
+        &mut self.run
     }
 }
 

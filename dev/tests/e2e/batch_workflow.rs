@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::future::join_all;
-use remit_domain::{Request, Status};
+use remit_domain::{Action, Actor, Decision, Origin, Policy, Request, Status};
 use serde_json::{Value, json};
 
 use crate::world::{World, between, ending, request, until};
@@ -140,4 +140,26 @@ async fn a_worker_restarted_with_hundreds_of_handovers_under_way_finishes_them()
     until("every row", async || world.number("alpha", open).await == 0).await;
     assert!(!world.worker.as_ref().unwrap().logged().contains("TMPRL1100"));
     world.ends_with(87, 13).await;
+}
+
+#[tokio::test]
+async fn decisions_that_outgrow_a_payload_still_reach_every_caller() {
+    let world = World::new().await;
+    let (ledgers, alpha) = (world.open_ledgers(1, Policy::default()), "alpha".parse().unwrap());
+    let held = |number: usize| Request { hold_seconds: Some(3600), ..request(&format!("t{number}"), 1) };
+    let requests = Vec::from_iter((0..64).map(held));
+    ledgers.debit(&alpha, &requests, &Origin::direct(Actor::claimed("app"))).await.unwrap();
+    let retries = Vec::from_iter(
+        (0..50).map(|number| Decision::new(Action::Retry, "\"".repeat(300), format!("{number:<300}x"))),
+    );
+    let each = Vec::from_iter(requests.iter().flat_map(|it| retries.iter().map(|retry| (it.id(), retry))));
+    ledgers.get(&alpha).unwrap().decide_each(&each, None).await.unwrap();
+
+    start(&world, requests.iter().map(|it| json!(it)).collect()).await;
+    let last = world.result("b").await["result"][63].take();
+    assert_eq!((&last["status"], &last["abridged"]), (&json!("PENDING"), &json!(true)));
+    let client = world.client(Duration::from_secs(120)).await.unwrap();
+    let states =
+        client.start_batch(None, remit_starter::Pack::all(requests).remove(0)).await.unwrap().states().await;
+    assert!(states.into_iter().map(|state| state.unwrap().decisions.len()).eq([50; 64]));
 }

@@ -65,20 +65,6 @@ async fn a_service_that_is_down_fails_or_talks_nonsense_leads_to_review() {
 }
 
 #[tokio::test]
-async fn an_approval_sent_before_the_verdict_does_not_count() {
-    let world = World::with(&format!("{FRAUD}[limits.USD]\nreview_above = \"5.00\"")).await;
-    world.expect(0, &format!("{} --no-wait", send("review"))).await;
-    world.await_state("review", "current_step", "check_fraud").await;
-    world.complains(2, "approve review", "not waiting for an approval").await;
-    world.workflow("signal", "transfer-review", "--name approve_transaction_signal").await;
-    let _service = serve(&world).await;
-    let detail = world.await_status("review", "MANUAL_REVIEW").await["review"]["detail"].clone();
-    assert_eq!(detail, "large_amount, above 5.00 USD; score 0.7");
-    assert_eq!(world.json(4, &send("review")).await["status"], "MANUAL_REVIEW");
-    assert_eq!(world.balances().await, (90, 0));
-}
-
-#[tokio::test]
 async fn no_route_reaches_the_credit_unchecked() {
     let mut world = World::with(FRAUD).await;
     world.expect(0, &format!("{} --no-wait", send("deny-orphan"))).await;

@@ -128,3 +128,25 @@ async fn after_a_debit_a_ledger_missing_from_the_settings_is_an_outage() {
     world.await_status("t1", "COMPLETED").await;
     world.ends_with(70, 30).await;
 }
+
+#[tokio::test]
+async fn a_worker_that_lacks_the_source_ledger_does_not_call_a_paid_id_invalid() {
+    let mut world = World::new().await;
+    world.expect(0, SEND).await;
+    world.worker = None;
+    // A ledger that nobody has heard of is invalid, even with a cancel before its debit.
+    world.remit_without_ledgers("transfer gamma:a beta:bob 1 USD --id t2 --no-wait").await;
+    world.signal("t2", "cancel", "").await;
+    let alpha = world.site.ledgers.remove(0);
+    world.start_worker("").await;
+    assert_eq!(world.failure("transfer-t2").await["applicationFailureInfo"]["type"], "invalid_request");
+
+    world.remit_without_ledgers(&format!("{SEND} --no-wait")).await;
+    let is_outage =
+        async || world.worker.as_ref().unwrap().logged().contains("ledger alpha is not in the settings");
+    crate::world::until("the debit to fail as an outage", is_outage).await;
+    world.site.ledgers.insert(0, alpha);
+    world.start_worker("").await;
+    assert_eq!(world.result("transfer-t1").await["status"], "COMPLETED");
+    world.ends_with(70, 30).await;
+}

@@ -55,8 +55,9 @@ async fn a_payout_completes_or_is_refunded_and_cannot_be_reversed() {
     world.write("pay.csv", "id,to,amount\nt2,0123,5.00\n").unwrap();
     world.expect(3, "batch pay.csv --id b1 --yes --from alpha:alice --currency USD --ledger napas").await;
     assert_eq!(ending(&world.json(0, "status t2").await), "COMPENSATED payout_rejected");
-    world.replays("payout-rejected", "transfer-t2").await;
-    assert_eq!(bank.lock().unwrap().sends, ["alpha:t1", "alpha:t2"]);
+    world.expect(3, &PAY.replace("t1", "t3")).await;
+    world.replays("payout-rejected", "transfer-t3").await;
+    assert_eq!(bank.lock().unwrap().sends, ["alpha:t1", "alpha:t2", "alpha:t3"]);
     world.ends_with(70, 0).await;
 }
 

@@ -47,6 +47,7 @@ impl Transfer {
         let payout = policy.rails.get(&request.target_account_id.ledger()).map(|rail| Payout {
             key: Some(request.key()),
             task_queue: rail.task_queue.clone(),
+            timeout_seconds: Some(rail.timeout.as_secs()),
             key_lifetime_seconds: rail.key_lifetime.as_secs(),
             sending: None,
             reference: None,

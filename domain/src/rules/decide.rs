@@ -16,7 +16,15 @@ impl Transfer {
     /// is not refused. The row may change even on a refusal, because time may have run out.
     pub fn decide(&mut self, decision: &Decision, policy: &ReviewPolicy, now: Time) -> Result<(), Refusal> {
         self.expire(policy, now);
-        self.apply(decision, policy, now)
+        self.apply(decision, policy, now)?;
+        // When the bank may next be asked is no decision, and so is not recorded.
+        match &decision.action {
+            Action::Send { token } => self.renew_claim(token, now),
+            Action::Stuck => self.ask_later(now),
+            Action::Retry => self.sending_mut().into_iter().for_each(|sending| sending.ask_at = None),
+            _ => {}
+        }
+        Ok(())
     }
 
     fn apply(&mut self, decision: &Decision, policy: &ReviewPolicy, now: Time) -> Result<(), Refusal> {
@@ -150,7 +158,8 @@ impl Transfer {
 
     pub(super) fn stop(&mut self, reason: Reason, now: Time) {
         self.progress.stop = Some(Stop { reason, at: now });
-        if self.progress.sending().is_some() {
+        if let Some(sending) = self.sending_mut() {
+            (sending.claimed_until, sending.ask_at) = (None, None);
             return;
         }
         self.progress.controls.review = None;

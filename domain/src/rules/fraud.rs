@@ -8,7 +8,7 @@ use crate::{Decision, Gate, Reason, Refusal, ReviewPolicy, ReviewReason, Step, T
 const BACKLOG_MAX: Duration = Duration::from_secs(3600);
 
 impl Gate {
-    pub(super) fn fraud(task_queue: String, timeout_seconds: u64, now: Time) -> Self {
+    pub(super) fn fraud(task_queue: Option<String>, timeout_seconds: u64, now: Time) -> Self {
         let until = now + Duration::from_secs(timeout_seconds) + BACKLOG_MAX;
         Self::Fraud { task_queue, timeout_seconds, until }
     }

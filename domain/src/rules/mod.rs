@@ -14,7 +14,7 @@ use std::time::Duration;
 pub use debit::Origin;
 pub(crate) use debit::Rejection;
 
-use crate::{AccountId, Answer, BatchId, Progress, Reason, Request, Shares, Step, Stop, Time};
+use crate::{AccountId, Answer, BatchId, Progress, Reason, Request, Sending, Shares, Step, Stop, Time};
 
 /// How long a row may rest at a step before it is run again. One that came through Temporal has a
 /// workflow or a client that is retrying, so it is left for longer.
@@ -94,6 +94,12 @@ impl Transfer {
             Step::Review | Step::Hold | Step::Delay => Some(
                 self.progress.expires_at(&self.request).map_or(now + DAY, |expires_at| expires_at + lead),
             ),
+            Step::FencePayout => {
+                let Sending { claimed_until, ask_at, .. } = self.progress.sending()?;
+                let expires_at = self.progress.expires_at(&self.request);
+                let ask_at = ask_at.map(|ask_at| expires_at.map_or(ask_at, |at| at.min(ask_at)));
+                Some(claimed_until.unwrap_or(now).max(ask_at.unwrap_or(now).max(now) + rest))
+            }
             _ => Some(now + rest),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Answer, Note, Payout, Reason, Refusal, Sending, Step, Stop, Time, Transfer};
+use crate::{Answer, CLAIM_TIME, Note, Payout, Reason, Refusal, Sending, Step, Stop, Time, Transfer};
 
 impl Transfer {
     pub(super) fn start_sending(&mut self, token: &str, now: Time) -> Result<(), Refusal> {
@@ -12,9 +12,30 @@ impl Transfer {
             self.progress.controls.payout.as_mut().filter(|_| may_send).ok_or(Refusal::NotThatStep)?;
         // Half the key's lifetime leaves room for a slow send and for clocks that differ.
         let key_is_safe_until = now + Duration::from_secs(payout.key_lifetime_seconds) / 2;
+        let until = deadline_at.min(key_is_safe_until);
         payout.sending =
-            Some(Sending { token: token.into(), since: now, until: deadline_at.min(key_is_safe_until) });
+            Some(Sending { token: token.into(), since: now, until, claimed_until: None, ask_at: None });
         Ok(())
+    }
+
+    pub(super) fn renew_claim(&mut self, token: &str, now: Time) {
+        if self.progress.may_send(token, now)
+            && let Some(sending) = self.sending_mut()
+        {
+            sending.claimed_until = Some(sending.until.min(now + CLAIM_TIME));
+        }
+    }
+
+    /// The bank could not say, so sends are over and it is left alone for a while.
+    pub(super) fn ask_later(&mut self, now: Time) {
+        if let Some(sending) = self.sending_mut() {
+            (sending.claimed_until, sending.ask_at) = (None, Some(now + sending.ask_pause(now)));
+        }
+    }
+
+    /// Of a payout whose outcome is unknown.
+    pub(super) fn sending_mut(&mut self) -> Option<&mut Sending> {
+        self.progress.controls.payout.as_mut()?.sending.as_mut().filter(|_| self.progress.slot.is_none())
     }
 
     /// A fence on a key that the bank has forgotten holds whether or not it paid, so it proves nothing.

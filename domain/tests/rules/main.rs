@@ -2,6 +2,7 @@
 
 mod memory;
 mod model;
+mod outside;
 mod properties;
 mod scenarios;
 mod simulation;

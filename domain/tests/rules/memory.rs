@@ -55,7 +55,11 @@ impl Memory {
     /// Alice has [`OPENING_MINOR`], and `bank` is a rail.
     pub fn new() -> Self {
         let now = Time::UNIX_EPOCH;
-        let rail = RailPolicy { task_queue: "bank".into(), key_lifetime: Duration::from_secs(24 * 3600) };
+        let rail = RailPolicy {
+            task_queue: None,
+            timeout: Duration::from_secs(60),
+            key_lifetime: Duration::from_secs(24 * 3600),
+        };
         let policy = Policy {
             ledgers: ["alpha", "beta"].map(|name| name.parse().unwrap()).into(),
             rails: [("bank".parse().unwrap(), rail)].into(),
@@ -81,7 +85,7 @@ impl Memory {
     }
 
     pub fn check_fraud(&mut self) {
-        let (task_queue, timeout) = ("fraud".into(), Duration::from_secs(60));
+        let (task_queue, timeout) = (None, Duration::from_secs(60));
         self.policy.fraud = Some(FraudPolicy { task_queue, timeout, above_minor: BTreeMap::new() });
     }
 

@@ -71,11 +71,18 @@ fn debited([hold, delay, review, fraud, rail]: [bool; 5]) -> Transfer {
         Request { hold_seconds: hold.then_some(1200), delay_seconds: delay.then_some(600), ..plain };
     let policy = Policy {
         ledgers: ["beta".parse().unwrap()].into(),
-        rails: [("bank".parse().unwrap(), RailPolicy { task_queue: "q".into(), key_lifetime: 60 * MINUTE })]
-            .into(),
+        rails: [(
+            "bank".parse().unwrap(),
+            RailPolicy {
+                task_queue: Some("q".into()),
+                timeout: Duration::from_secs(60),
+                key_lifetime: 60 * MINUTE,
+            },
+        )]
+        .into(),
         limits: [(usd, Limits { review_above_minor: review.then_some(1), ..Limits::default() })].into(),
         fraud: fraud.then(|| FraudPolicy {
-            task_queue: "q".into(),
+            task_queue: Some("q".into()),
             timeout: MINUTE,
             above_minor: BTreeMap::new(),
         }),
@@ -155,7 +162,8 @@ proptest! {
             let after = &row.progress;
             if rail {
                 target = i32::from(after.slot == Some(Answer::Applied));
-                prop_assert!(before.sending().is_none_or(|sending| after.sending() == Some(sending)));
+                let claim = |row: &Progress| row.sending().map(|it| (it.token.clone(), it.since, it.until));
+                prop_assert!(before.sending().is_none() || claim(after) == claim(&before));
                 prop_assert!(before.slot.is_none_or(|slot| after.slot == Some(slot)));
             }
             let expected = match after.status() {

@@ -21,7 +21,8 @@ impl<W: HasRun> Saga<'_, W> {
         };
         let (amount, source) = (request.amount, &request.source_account_id);
         let mut gave_up = Decision::automatic(Action::Expire, "the debit did not answer");
-        if self.waiting(is_cancel).is_none() {
+        let is_untried = self.waiting(is_cancel).is_some();
+        if !is_untried {
             let call = Call::new(Retry::For(request.deadline()), format_args!("Take {amount} from {source}"));
             match self.unless(is_cancel, &call.token, call.debit(self.ctx, requests.clone())).await {
                 Some(Ok(outcomes)) => return only(outcomes),
@@ -33,8 +34,10 @@ impl<W: HasRun> Saga<'_, W> {
         let decision = self.waiting(is_cancel).unwrap_or(gave_up);
         loop {
             let call = Call::new(Retry::Forever, format_args!("Keep a late debit from {source}"));
-            if let Ok(outcomes) = call.fence_debit(self.ctx, requests.clone(), decision.clone()).await {
-                return only(outcomes);
+            match call.fence_debit(self.ctx, requests.clone(), decision.clone(), is_untried).await {
+                Ok(outcomes) => return only(outcomes),
+                Err(unknown) if unknown.is(INVALID_REQUEST) => return Err(invalid(&unknown)),
+                Err(_) => {}
             }
         }
     }
@@ -123,11 +126,11 @@ impl<W: HasRun> Saga<'_, W> {
         }
     }
 
-    fn rows(&self) -> Rows {
+    pub(super) fn rows(&self) -> Rows {
         Rows { ledger: self.request.ledger(), ids: vec![self.request.id().clone()] }
     }
 
-    fn learn_from(&self, outcomes: Vec<Outcome>) {
+    pub(super) fn learn_from(&self, outcomes: Vec<Outcome>) {
         self.learn(only(outcomes).expect("only a debit can conflict"));
     }
 }
@@ -138,7 +141,7 @@ fn is_cancel(action: &Action) -> bool {
 
 /// A wake may be the news of a cancel that is in the ledger already.
 fn may_stop(action: &Action) -> bool {
-    matches!(action, Action::Cancel | Action::Expire)
+    matches!(action, Action::Cancel | Action::Expire) || action.is_denial()
 }
 
 fn invalid(unknown: &Unknown) -> RequestError {
@@ -149,5 +152,6 @@ fn only(mut outcomes: Vec<Outcome>) -> Result<Progress, RequestError> {
     match outcomes.pop().expect("an activity answers for each transfer") {
         Outcome::Row(row) => Ok(row),
         Outcome::Conflict(conflict) => Err(conflict.into()),
+        Outcome::Abridged(_) | Outcome::NoNews => unreachable!("a step returns a lone row whole"),
     }
 }

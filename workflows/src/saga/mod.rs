@@ -1,21 +1,26 @@
 //! The saga of one transfer.
 
+mod as_released;
 mod ledger_steps;
 mod outside_steps;
 mod waiting;
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell, RefCell};
 
 use remit_domain::{Progress, Request, RequestError, State, Step};
 use temporalio_sdk::WorkflowContext;
 
-use crate::{markdown, run::HasRun};
+use crate::{markdown, outside::Reply, run::HasRun};
 
 pub(crate) struct Saga<'a, W> {
     ctx: &'a WorkflowContext<W>,
     request: Request,
     /// Temporal's own cancel has been turned into a decision.
     has_seen_cancel: Cell<bool>,
+    /// The token with which this run claims the payout.
+    sender: OnceCell<String>,
+    /// Checks that were given up on, and may still be denied.
+    late_verdicts: RefCell<Vec<Reply<'a>>>,
 }
 
 pub(crate) enum Ending {
@@ -27,7 +32,13 @@ pub(crate) enum Ending {
 impl<'a, W: HasRun> Saga<'a, W> {
     pub fn new(ctx: &'a WorkflowContext<W>, request: Request) -> Self {
         ctx.state_mut(|workflow| workflow.get_mut().request = Some(request.clone()));
-        Self { ctx, request, has_seen_cancel: false.into() }
+        Self {
+            ctx,
+            request,
+            has_seen_cancel: false.into(),
+            sender: OnceCell::new(),
+            late_verdicts: RefCell::default(),
+        }
     }
 
     /// The whole story: take the money from the source, then see it to the target or back.
@@ -59,7 +70,7 @@ impl<'a, W: HasRun> Saga<'a, W> {
 
                 // The point of no return, or for a reversal its undoing.
                 Step::Credit | Step::TakeBack => self.go_forward(&row).await,
-                Step::SendPayout => self.send_payout().await,
+                Step::SendPayout => self.send_payout(&row).await,
                 Step::FencePayout => self.ask_bank(&row).await,
 
                 // Compensation, last in, first out. The row has its stop; the fence then settles

@@ -1,14 +1,17 @@
 //! Waiting for a call, a time or a person, whichever comes first.
 
-use std::{pin::pin, time::Duration};
+use std::{future::poll_fn, pin::pin, task::Poll, time::Duration};
 
-use futures::future::{Either, select};
+use futures::{
+    FutureExt,
+    future::{Either, select},
+};
 use remit_domain::{Action, Decision, Progress};
-use temporalio_sdk::{TimerOptions, WaitConditionOptions, WorkflowCancellationToken};
+use temporalio_sdk::{WaitConditionOptions, WorkflowCancellationToken};
 
 use super::Saga;
 use crate::{
-    calls::{temporal_cancel, time_until},
+    calls::{temporal_cancel, time_until, timer},
     run::HasRun,
 };
 
@@ -27,9 +30,23 @@ impl<W: HasRun> Saga<'_, W> {
     /// Returns false if a decision came first.
     pub(super) async fn sleep(&self, duration: Duration, label: &str) -> bool {
         let token = WorkflowCancellationToken::new();
-        let options =
-            TimerOptions::builder(duration).cancellation_token(token.clone()).summary(label.into()).build();
-        self.unless(|_| true, &token, self.ctx.timer(options)).await.is_some()
+        self.unless(|_| true, &token, timer(self.ctx, duration, label, &token)).await.is_some()
+    }
+
+    /// Awaits `work` and stores the decisions that come meanwhile, for as long as the row `goes_on`.
+    pub(super) async fn storing_while<T>(
+        &self,
+        goes_on: impl Fn(&Progress) -> bool,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
+        let mut work = pin!(work);
+        while goes_on(&self.row()) {
+            if let Either::Left((result, _)) = select(&mut work, pin!(self.decided(|_| true))).await {
+                return Some(result);
+            }
+            self.store_decisions().await;
+        }
+        None
     }
 
     /// Awaits `work`, unless a decision that `interrupts` picks comes first. The work is then
@@ -59,8 +76,24 @@ impl<W: HasRun> Saga<'_, W> {
             };
             let options = WaitConditionOptions::builder().cancellation_token(token).build();
             let has_one = |workflow: &W| workflow.get().waiting(&wanted).is_some();
-            self.ctx.wait_condition_with_options(has_one, options).await.ok();
+            select(self.hear_late_verdicts(), pin!(self.ctx.wait_condition_with_options(has_one, options)))
+                .await;
         }
+    }
+
+    /// Never ends. A denial becomes a waiting decision.
+    fn hear_late_verdicts(&self) -> impl Future<Output = ()> + Unpin {
+        poll_fn(|cx| {
+            self.late_verdicts.borrow_mut().retain_mut(|reply| {
+                let Poll::Ready(verdict) = reply.poll_unpin(cx) else { return true };
+                verdict
+                    .into_iter()
+                    .filter(|verdict| verdict.action.is_denial())
+                    .for_each(|denial| self.push(denial));
+                false
+            });
+            Poll::Pending
+        })
     }
 
     pub(super) fn waiting(&self, wanted: impl Fn(&Action) -> bool) -> Option<Decision> {

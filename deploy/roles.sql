@@ -11,6 +11,7 @@ GRANT INSERT, UPDATE, DELETE ON remit.events, remit.open_transfers TO remit_work
 GRANT UPDATE (paused_webhook, verdict_at) ON remit.ledger TO remit_worker;
 GRANT UPDATE (notifies, notifies_accounts, paused_until, reconciled_at, breaks, clean_at) ON remit.ledger
     TO remit_worker, remit_operator;
+GRANT UPDATE ON remit.reconciliation TO remit_worker, remit_operator;
 
 -- An operator manages accounts, pays files and decides transfers.
 GRANT INSERT, UPDATE ON remit.accounts, remit.events TO remit_operator;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use chrono::{NaiveDate, NaiveTime, Utc};
 use remit_domain::{AccountId, Currency, LedgerName, Note, Time, WAIT_SECONDS_MAX};
 use remit_files::{ColumnName, DecimalMark, HiddenRows, LastRow};
-use remit_service::Caller;
+use remit_service::{Caller, Period};
 use remit_settings::Settings;
 
 /// Who decides, and why. Both are stored with the decision.
@@ -38,6 +38,22 @@ pub struct Labels {
     /// A key and value of your own, such as order=1234; up to 20
     #[arg(long, value_name = "KEY=VALUE")]
     pub meta: Vec<String>,
+}
+
+#[derive(Clone, Copy, clap::Args)]
+pub struct During {
+    /// The start of the period, such as 2027-01-01 or 7d
+    #[arg(long, value_parser = time, value_name = "TIME")]
+    since: Option<Time>,
+    /// The end of the period, which is not part of it
+    #[arg(long, value_parser = time, value_name = "TIME")]
+    until: Option<Time>,
+}
+
+impl From<During> for Period {
+    fn from(During { since, until }: During) -> Self {
+        Self { since, until, newest_first: false }
+    }
 }
 
 pub fn operator() -> Caller {

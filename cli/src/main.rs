@@ -8,6 +8,7 @@ macro_rules! say {
 mod account;
 mod arguments;
 mod batch;
+mod books;
 mod context;
 mod decide;
 mod dry_run;
@@ -15,6 +16,7 @@ mod events;
 mod exit;
 mod key;
 mod list;
+mod listing;
 mod migrate;
 mod output;
 mod reconcile;
@@ -77,7 +79,11 @@ enum Command {
     Return(decide::Return),
     /// List transfers, newest first
     List(list::Arguments),
-    /// Prove the books of all ledgers, and name each break
+    /// Sum all the money of all the ledgers, now or at a past time
+    TrialBalance(books::TrialBalance),
+    /// Export the entries of all the ledgers
+    Journal(books::Journal),
+    /// Prove the books of all ledgers, or compare them with a bank's statement, and name each break
     Reconcile(reconcile::Arguments),
     /// Record that a missing credit or a contradicted payout has been made good, so that it is no longer a break
     Acknowledge(decide::Arguments),
@@ -128,6 +134,8 @@ async fn run(arguments: Arguments, output: Output) -> anyhow::Result<Exit> {
             decide::run(&context()?, Action::Return { reference: reference.into() }, arguments).await
         }
         Command::List(arguments) => list::run(&context()?, arguments).await,
+        Command::TrialBalance(arguments) => books::trial_balance(&context()?, arguments).await,
+        Command::Journal(arguments) => books::journal(&context()?, arguments).await,
         Command::Reconcile(arguments) => reconcile::run(&context()?, arguments).await,
         Command::Acknowledge(arguments) => decide::run(&context()?, Action::Acknowledge, arguments).await,
         Command::Recover(arguments) => recover::run(&context()?, arguments).await,

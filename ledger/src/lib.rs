@@ -7,6 +7,7 @@
 //! of new rows by id. No transaction is open in two ledgers at once.
 
 mod accounts;
+mod balances;
 mod batches;
 mod connection;
 mod debit;
@@ -18,6 +19,7 @@ mod fundings;
 mod gather;
 mod health;
 mod import;
+mod journal;
 mod ledgers;
 mod locks;
 mod migrate;
@@ -29,13 +31,16 @@ mod rows;
 mod schema;
 mod search;
 mod slots;
+mod snapshot;
 mod spelling;
 mod statement;
 mod step;
 mod store;
+mod trial_balance;
 mod url;
 
 pub use accounts::{AccountChange, AccountDecision, AccountView};
+pub use balances::Balance;
 pub use batches::{BatchRecord, Repeat, payment_hash};
 pub use connection::{Ledger, Observer, Options};
 pub use decide::{Reversal, Ruled};
@@ -44,11 +49,13 @@ pub use events::{Event, Failure, Pause, Undelivered};
 pub use first_try::FirstTry;
 pub use fundings::{Funded, FundingRefusal};
 pub use import::{Imported, Opening};
+pub use journal::{Entry, Journal};
 pub use ledgers::{LEDGER_STEPS, Ledgers};
 pub use recovery::Backlog;
 pub use search::Filter;
 pub use spelling::Named;
-pub use statement::Entry;
+pub use statement::{EntryRange, StatementEntry};
+pub use trial_balance::{LineKind, TrialBalance, TrialLine};
 
 /// One array of a set-based statement.
 fn column<'a, Row: 'a, Cell>(

@@ -7,7 +7,7 @@ use remit_ledger::{AccountChange, AccountDecision, AccountView, FundingRefusal};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{Caller, Cursor, Error, Page, Permission, Result, Service, page};
+use crate::{Caller, Cursor, Error, Page, Permission, Result, Service, page::AccountWalk};
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct AccountDetails {
@@ -62,16 +62,13 @@ impl Service {
         limit: u32,
     ) -> Result<Page<AccountView>> {
         caller.require(Permission::Read)?;
-        let after: Option<AccountId> = page::place(after, limit)?;
-        let (first, mut rows) = (after.as_ref().map(AccountId::ledger), Vec::new());
+        let mut walk = AccountWalk::new(after, limit)?;
         for ledger in self.ledgers()?.iter() {
-            let wanted = limit + 1 - rows.len() as u32;
-            if wanted > 0 && Some(ledger.name()) >= first.as_ref() {
-                let after = after.as_ref().filter(|after| after.is_in(ledger.name()));
-                rows.extend(ledger.accounts(after, wanted).await?);
+            if let Some((after, count)) = walk.wants(ledger) {
+                walk.rows.extend(ledger.accounts(after.as_ref(), count).await?);
             }
         }
-        Ok(Page::of(rows, limit, |view| view.account.clone()))
+        Ok(walk.finish(|view| view.account.clone()))
     }
 
     /// Adds money from outside or takes it out, once for each id.

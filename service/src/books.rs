@@ -1,12 +1,10 @@
 //! The ledgers as a whole: their schema, and proving their books.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
 use remit_domain::{LedgerName, Time};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{Break, Caller, Permission, Result, Service, Totals};
+use crate::{Break, Caller, Permission, Reconciliation, Result, Service};
 
 #[derive(Debug, Serialize)]
 pub struct Migrated {
@@ -19,10 +17,8 @@ pub struct Migrated {
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Reconciled {
-    pub breaks: u64,
-    pub accounts: u64,
-    pub transfers: u64,
-    pub in_flight_minor: Totals,
+    #[serde(flatten)]
+    pub run: Reconciliation,
     /// Why the metrics will not show this run, as when its role may only read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub not_recorded: Option<String>,
@@ -45,21 +41,16 @@ impl Service {
         &self,
         caller: &Caller,
         since: Option<Time>,
-        report: &(dyn Fn(Break) + Sync),
+        report: &(dyn Fn(&Break) + Sync),
     ) -> Result<Reconciled> {
         caller.require(Permission::Operate)?;
-        let breaks = AtomicU64::new(0);
-        let count = |found| {
-            breaks.fetch_add(1, Relaxed);
-            report(found);
-        };
-        let (summary, recorded) = self.ledgers()?.reconcile_and_record(since, &count).await?;
-        Ok(Reconciled {
-            breaks: breaks.load(Relaxed),
-            accounts: summary.accounts,
-            transfers: summary.transfers,
-            in_flight_minor: Totals(summary.in_flight_minor),
-            not_recorded: recorded.err().map(|error| error.to_string()),
-        })
+        let (run, recorded) = self.ledgers()?.reconcile(since, report).await?;
+        Ok(Reconciled { run, not_recorded: recorded.err().map(|error| error.to_string()) })
+    }
+
+    /// A run that found nothing, but did not reach back to the last clean one, leaves the breaks before it here.
+    pub async fn last_reconciliation(&self, caller: &Caller) -> Result<Option<Reconciliation>> {
+        caller.require(Permission::Read)?;
+        Ok(self.ledgers()?.last_reconciliation().await?)
     }
 }

@@ -5,12 +5,15 @@
 //! commands or routes: each front end words its own.
 
 mod accounts;
+mod bank;
 pub mod batch;
 mod books;
 mod caller;
+mod closing;
 mod decide;
 mod error;
 mod events;
+mod export;
 mod follow;
 mod forecast;
 mod identity;
@@ -44,9 +47,11 @@ use remit_starter::Client;
 use tokio::sync::{OnceCell, Semaphore};
 
 pub use accounts::{AccountDetails, Funded, FundingOrder};
+pub use bank::Compared;
 pub use books::{Migrated, Reconciled};
 pub use caller::Caller;
 pub use error::{Code, Error};
+pub use export::{Format, Tabular};
 pub use forecast::{DecisionForecast, Prospect, TransferForecast};
 pub use identity::new_id;
 pub use import::ImportSummary;
@@ -55,7 +60,11 @@ pub use notice::{Noted, Notice};
 pub use order::{Decided, Effect, Order};
 pub use page::{Cursor, PAGE_ROWS_MAX, Page};
 pub use recover::Recovered;
-pub use remit_ledger::{AccountView, Entry, Filter, Undelivered, reconcile::Break};
+pub use remit_ledger::{
+    AccountView, Balance, Entry, Filter, Journal, LineKind, StatementEntry, TrialBalance, TrialLine,
+    Undelivered,
+    reconcile::{Break, Reconciliation},
+};
 pub use remit_settings::Permission;
 pub use reverse::Reversing;
 pub use send::Carrier;

@@ -1,7 +1,8 @@
 //! Lists, a page at a time.
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use remit_domain::Invalid;
+use remit_domain::{AccountId, Invalid};
+use remit_ledger::Ledger;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use utoipa::ToSchema;
 
@@ -55,4 +56,29 @@ pub(crate) fn place<P: DeserializeOwned>(after: Option<&Cursor>, limit: u32) -> 
         })
     };
     after.map(read).transpose()
+}
+
+/// Fills a page that has a row for each account, from one ledger after another.
+pub(crate) struct AccountWalk<T> {
+    pub rows: Vec<T>,
+    after: Option<AccountId>,
+    limit: u32,
+}
+
+impl<T> AccountWalk<T> {
+    pub fn new(after: Option<&Cursor>, limit: u32) -> Result<Self, Invalid> {
+        Ok(Self { rows: Vec::new(), after: place(after, limit)?, limit })
+    }
+
+    /// After which of this ledger's accounts to read, and how many.
+    pub fn wants(&self, ledger: &Ledger) -> Option<(Option<AccountId>, u32)> {
+        let count = self.limit + 1 - self.rows.len() as u32;
+        let is_reached = self.after.as_ref().is_none_or(|after| after.ledger() <= *ledger.name());
+        (count > 0 && is_reached)
+            .then(|| (self.after.clone().filter(|after| after.is_in(ledger.name())), count))
+    }
+
+    pub fn finish(self, account: impl Fn(&T) -> AccountId) -> Page<T> {
+        Page::of(self.rows, self.limit, account)
+    }
 }

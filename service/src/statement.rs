@@ -1,7 +1,7 @@
 //! An account's entries in a period.
 
 use remit_domain::{AccountId, Currency, Invalid, Time};
-use remit_ledger::Entry;
+use remit_ledger::{EntryRange, StatementEntry};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -12,6 +12,7 @@ pub struct Period {
     pub since: Option<Time>,
     /// Not part of the period.
     pub until: Option<Time>,
+    /// For a statement.
     pub newest_first: bool,
 }
 
@@ -22,18 +23,28 @@ pub struct Statement {
     pub opening_minor: i64,
     pub closing_minor: i64,
     #[serde(flatten)]
-    pub page: Page<Entry>,
+    pub page: Page<StatementEntry>,
+    /// Why any other party or memo is unknown.
+    pub warnings: Vec<String>,
 }
 
 impl Period {
-    fn check(self) -> Result<(), Invalid> {
-        match (self.since.unwrap_or(Time::UNIX_EPOCH), self.until) {
+    pub(crate) fn check(self) -> Result<(), Invalid> {
+        match (self.start(), self.until) {
             (since, Some(until)) if until <= since => {
                 let cause = "is empty; give an end that is after its start";
                 Err(Invalid(format!("the period from {since} until {until} {cause}")))
             }
             _ => Ok(()),
         }
+    }
+
+    pub(crate) fn start(self) -> Time {
+        self.since.unwrap_or_default().max(Time::UNIX_EPOCH)
+    }
+
+    pub(crate) fn holds(self, time: Time) -> bool {
+        self.start() <= time && self.until.is_none_or(|until| time < until)
     }
 }
 
@@ -48,22 +59,31 @@ impl Service {
     ) -> Result<Statement> {
         caller.require(Permission::Read)?;
         period.check()?;
-        let since = period.since.unwrap_or(Time::UNIX_EPOCH);
-        let place: Option<(Time, i64)> = page::place(after, limit)?;
-        let (start, end) = ((since, 0), (period.until.unwrap_or(Time::MAX_UTC), 0));
-        let from = place.unwrap_or(if period.newest_first { end } else { start }).min(end).max(start);
-        let (ledger, currency) = (self.ledger_of(account)?, self.view(account).await?.currency);
-        let entries = match period.newest_first {
-            true => ledger.entries_before(account, from, since, limit + 1).await?,
-            false => ledger.entries(account, from, period.until, limit + 1).await?,
+        let (since, is_newest_first) = (period.start(), period.newest_first);
+        let after = page::place(after, limit)?;
+        let (ledger, view) = (self.ledger_of(account)?, self.view(account).await?);
+        let range = EntryRange { since, until: period.until, is_newest_first, after, count: limit + 1 };
+        let entries = ledger.entries(&view.account, range).await?;
+        let Page { data, next } = Page::of(entries, limit, |entry| (entry.sorted_at, entry.number));
+        let ends =
+            if is_newest_first { data.last().zip(data.first()) } else { data.first().zip(data.last()) };
+        let (opening_minor, closing_minor) = match ends {
+            Some((oldest, newest)) => (oldest.balance_minor - oldest.amount_minor, newest.balance_minor),
+            None => {
+                let at = after.map_or(since, |(sorted_at, _)| sorted_at).max(since);
+                let minor = ledger.balance_at(account, at).await?.map_or(0, |it| it.balance_minor);
+                (minor, minor)
+            }
         };
-        let page = Page::of(entries, limit, |entry| (entry.posted_at, entry.number));
-        let opening_minor = match page.data.iter().min_by_key(|entry| entry.number) {
-            Some(oldest) => oldest.balance_minor - oldest.amount_minor,
-            None => ledger.balance_before(account, from.0).await?,
-        };
-        let newest = page.data.iter().max_by_key(|entry| entry.number);
-        let closing_minor = newest.map_or(opening_minor, |newest| newest.balance_minor);
-        Ok(Statement { currency, opening_minor, closing_minor, page })
+        let (data, errors) = self.ledgers()?.describe(ledger, data).await;
+        let warnings =
+            errors.iter().map(|error| format!("{error}; what it knows is shown as unknown")).collect();
+        Ok(Statement {
+            currency: view.currency,
+            opening_minor,
+            closing_minor,
+            page: Page { data, next },
+            warnings,
+        })
     }
 }

@@ -1,13 +1,7 @@
 //! The daily reconciliation. Its record is in the ledgers, so workers share one run a day
 //! and a restart does not cause another.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicI64, Ordering::Relaxed},
-    },
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use futures::future::try_join_all;
 use remit_ledger::{Error, Ledger, Ledgers, reconcile::Break};
@@ -31,15 +25,12 @@ async fn pass(ledgers: &Ledgers) -> Result<(), Error> {
     if runs.iter().all(|last| last.reconciled_at.is_some_and(|at| last.now < at + DAY)) {
         return Ok(());
     }
-    let breaks = AtomicI64::new(0);
-    let report = |found: Break| {
-        breaks.fetch_add(1, Relaxed);
+    let report = |found: &Break| {
         tracing::error!(ledger = %found.ledger, kind = %found.kind, subject = found.subject, "{}", found.detail);
     };
     // Starting from the last clean run keeps a break in view until it is mended.
     let clean_at = runs.iter().map(|last| last.clean_at).min().flatten();
-    let (summary, recorded) = ledgers.reconcile_and_record(clean_at.map(|at| at - OVERLAP), &report).await?;
-    let breaks = breaks.load(Relaxed);
-    tracing::info!(accounts = summary.accounts, transfers = summary.transfers, breaks, "reconciled");
+    let (run, recorded) = ledgers.reconcile(clean_at.map(|at| at - OVERLAP), &report).await?;
+    tracing::info!(accounts = run.accounts, transfers = run.transfers, breaks = run.breaks, "reconciled");
     recorded
 }

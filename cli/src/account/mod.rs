@@ -1,5 +1,6 @@
 //! `remit account`
 
+mod balances;
 mod import;
 mod statement;
 
@@ -12,8 +13,6 @@ use crate::{
     exit::Exit,
     output,
 };
-
-const PAGE_ROWS: u32 = 5000;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -39,9 +38,13 @@ pub enum Command {
         signature: Signature,
     },
     /// Show what an account can spend and what it has in flight
-    Show { account: AccountId },
+    Show {
+        account: AccountId,
+        #[command(flatten)]
+        options: balances::Arguments,
+    },
     /// List the accounts of every ledger
-    List,
+    List(balances::Arguments),
     /// Refuse debits and credits. Refunds still land
     Freeze(StatusChange),
     /// Undo a freeze
@@ -84,11 +87,14 @@ pub async fn run(context: &Context, command: Command) -> anyhow::Result<Exit> {
             let limit_minor = service.account(caller, &account).await?.view.currency.parse_minor(&limit)?;
             service.set_overdraft(&signature.caller(), &account, limit_minor, &signature.why()).await?
         }
-        Command::Show { account } => service.account(caller, &account).await?,
+        Command::Show { account, options } if options.are_unset() => {
+            service.account(caller, &account).await?
+        }
+        Command::Show { account, options } => return balances::show(context, &account, options).await,
         Command::Freeze(change) => set_status(context, change, AccountStatus::Frozen).await?,
         Command::Unfreeze(change) => set_status(context, change, AccountStatus::Open).await?,
         Command::Close(change) => set_status(context, change, AccountStatus::Closed).await?,
-        Command::List => return list(context).await,
+        Command::List(options) => return balances::list(context, options).await,
         Command::Statement(arguments) => return statement::run(context, arguments).await,
         Command::Import(arguments) => return import::run(context, arguments).await,
     };
@@ -143,18 +149,4 @@ fn show(context: &Context, details: &AccountDetails) -> anyhow::Result<Exit> {
     }
     context.output.one(details, text)?;
     Ok(Exit::DONE)
-}
-
-async fn list(context: &Context) -> anyhow::Result<Exit> {
-    let (mut after, mut header) = (None, Some("ACCOUNT\tSTATUS\tCURRENCY\tAVAILABLE\tIN FLIGHT"));
-    loop {
-        let page = context.service.accounts(&context.caller, after.as_ref(), PAGE_ROWS).await?;
-        context.output.table(header.take(), &page.data, |view| {
-            let [available, in_flight] = [view.balance_minor + view.overdraft_minor, view.in_flight_minor]
-                .map(|minor| view.currency.format_minor(minor));
-            format!("{}\t{}\t{}\t{available}\t{in_flight}", view.account, view.status, view.currency)
-        })?;
-        let Some(next) = page.next else { return Ok(Exit::DONE) };
-        after = Some(next);
-    }
 }

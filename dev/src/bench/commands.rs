@@ -2,6 +2,7 @@
 
 use std::{
     fmt::Write,
+    process::Stdio,
     time::{Duration, Instant},
 };
 
@@ -116,6 +117,8 @@ impl Bench<'_> {
             ("list_account", format!("list --account {account}")),
             ("list_open", "list --open".into()),
             ("statement", format!("account statement {account} --limit 50")),
+            ("statement_newest", format!("account statement {account} --limit 50 --newest-first")),
+            ("past_balance", format!("account show {account} --at 1s")),
             ("recover", "recover".into()),
         ] {
             let mut times = Vec::new();
@@ -125,16 +128,24 @@ impl Bench<'_> {
             times.sort_unstable();
             figures.push((format!("{name}_ms"), times[QUICK_RUNS / 2].as_secs_f64() * 1e3));
         }
-        let (took, peak_mb) = self.time("reconcile", 0).await?;
-        figures.push(("reconcile_per_second".into(), self.completed().await?.0 as f64 / took.as_secs_f64()));
-        figures.push(("reconcile_mb".into(), peak_mb));
+        let transfers = self.completed().await?.0 as f64;
+        for (name, command) in [
+            ("reconcile", "reconcile"),
+            ("trial_balance", "trial-balance"),
+            ("journal_csv", "journal --csv"),
+            ("journal_json", "journal --json"),
+        ] {
+            let (took, peak_mb) = self.time(command, 0).await?;
+            figures.push((format!("{name}_per_second"), transfers / took.as_secs_f64()));
+            figures.push((format!("{name}_mb"), peak_mb));
+        }
         Ok(figures)
     }
 
     /// How long a command took, and its peak memory in megabytes.
     async fn time(&self, command: &str, code: i32) -> Result<(Duration, f64)> {
         let began = Instant::now();
-        let child = self.site.cli(command).spawn()?;
+        let child = self.site.cli(command).stdout(Stdio::null()).spawn()?;
         let (id, mut peak) = (child.id().context("it is running")?, 0);
         let mut exit = std::pin::pin!(child.wait_with_output());
         let output = loop {

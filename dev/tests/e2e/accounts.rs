@@ -66,7 +66,7 @@ async fn a_statement_has_running_balances_for_a_period() {
     let period = format!("--since {} --until {}", entries[1]["posted_at"], entries[2]["posted_at"]);
     let ran = world.expect(0, &format!("account statement alpha:alice --csv {period}")).await;
     assert_eq!(ran.stdout.lines().count(), 2);
-    assert!(ran.stdout.ends_with(",debit,'=SUM(A1),beta,-30.00,70.00,USD\n"), "{ran:#?}");
+    assert!(ran.stdout.ends_with(",debit,'=SUM(A1),beta,-30.00,70.00,USD,,beta:bob,\n"), "{ran:#?}");
     assert!(ran.stderr.contains("had 100.00 USD before these entries, and 70.00 USD after"), "{ran:#?}");
     assert_eq!(world.expect(0, "account statement alpha:alice --limit 2").await.stdout.lines().count(), 3);
 }

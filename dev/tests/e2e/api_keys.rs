@@ -58,6 +58,7 @@ const ROUTES: &[(&str, &str)] = &[
     ("post /v1/accounts/{account}/close", "operate"),
     ("post /v1/imports", "fund"),
     ("post /v1/reconcile", "operate"),
+    ("post /v1/reconcile/statement", "operate"),
     ("post /v1/recover", "operate"),
     ("post /v1/events/resend", "operate"),
     ("post /v1/events/stop", "operate"),

@@ -92,6 +92,15 @@ async fn what_the_first_release_stored_opens_whole_and_is_not_paid_again() {
     let opened = accounts(&world).await;
     assert!(keeps(&opened, &json!(release.lines("accounts.jsonl"))), "{opened:#}");
     assert_eq!(world.json(0, "reconcile").await["in_flight_minor"], json!({"USD": 274_400}));
+    let mut reversing = 0;
+    for entry in world.expect(0, "journal --json").await.json_lines() {
+        if entry["reverses"] == entry["reference"] {
+            reversing += 1;
+            world.expect(0, &format!("trial-balance --at {}", entry["posted_at"])).await;
+        }
+    }
+    assert!(reversing >= 2, "the take-back and the refund of a reversal name what they reverse");
+    world.expect(0, "trial-balance").await;
     let undelivered = world.expect(0, "events --resend --json").await.json_lines();
     assert_eq!(
         undelivered.len(),

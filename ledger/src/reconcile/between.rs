@@ -30,9 +30,10 @@ struct Leg {
 /// A slot's id and attempt.
 type Key = (TransferId, i32);
 
-pub(super) async fn check(source: &Ledger, target: &Ledger, audit: Audit<'_>) -> Result<(), Error> {
-    let mut incoming = target.snapshot().await.map_err(|cause| target.error(cause))?;
-    let mut outgoing = source.snapshot().await.map_err(|cause| source.error(cause))?;
+pub(super) async fn check(target: &Ledger, audit: Audit<'_>) -> Result<(), Error> {
+    let source = audit.ledger;
+    let mut incoming = target.snapshot().await?.db;
+    let mut outgoing = source.snapshot().await?.db;
     let mut rows = sqlx::query_as!(
         Leg,
         r#"SELECT coalesce(reverses, id) AS "id!", attempt, concat_ws(' ', target, coalesce(slot_minor, amount_minor),
@@ -82,14 +83,14 @@ pub(super) async fn check(source: &Ledger, target: &Ledger, audit: Audit<'_>) ->
             suspects.push((stored(&id).map_err(|cause| source.error(cause))?, attempt));
         }
         if suspects.len() == SUSPECTS_MAX || (next_row.is_none() && next_slot.is_none()) {
-            examine(&std::mem::take(&mut suspects), source, target, audit, &mut gaps).await?;
+            examine(&std::mem::take(&mut suspects), target, audit, &mut gaps).await?;
         }
     }
     for (currency, minor) in gaps.into_iter().filter(|(_, minor)| *minor != 0) {
         let amount = currency.format_minor(minor);
         let detail =
             format!("it has sent {amount} {currency} more than {} has received or is in flight", target.name);
-        audit.found(BreakKind::ClearingDiffers, source, &target.name, detail);
+        audit.found(BreakKind::ClearingDiffers, &target.name, detail);
     }
     Ok(())
 }
@@ -97,12 +98,11 @@ pub(super) async fn check(source: &Ledger, target: &Ledger, audit: Audit<'_>) ->
 /// Reports the suspects that are broken, and adds what they leave in the clearing accounts to `gaps`.
 async fn examine(
     suspects: &[Key],
-    source: &Ledger,
     target: &Ledger,
     audit: Audit<'_>,
     gaps: &mut BTreeMap<Currency, i128>,
 ) -> Result<(), Error> {
-    let ids = column(suspects, |(id, _)| id);
+    let (source, ids) = (audit.ledger, column(suspects, |(id, _)| id));
     let read_slots = || target.on_connection(async |db, _| slots::read(db, &source.name, &ids).await);
     let before = read_slots().await?;
     let rows = source.find(&ids).await?.into_iter().flatten().chain(source.reversals(&ids).await?);
@@ -115,7 +115,7 @@ async fn examine(
         else {
             continue;
         };
-        audit.found(kind, source, id, detail);
+        audit.found(kind, id, detail);
         let sign = if *attempt == 0 { 1 } else { -1 };
         if let Some(row) = row.filter(|row| row.progress.slot == Some(Answer::Applied)) {
             *gaps.entry(row.request.amount.currency()).or_default() +=

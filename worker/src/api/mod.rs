@@ -4,6 +4,7 @@ mod accounts;
 mod admission;
 mod answer;
 mod body;
+mod books;
 mod call;
 mod decisions;
 mod keys;
@@ -17,7 +18,7 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{Router, http::header::CONTENT_TYPE, middleware, routing::get};
 use remit_service::{Keys, Service};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::task::TaskTracker;
 use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
@@ -37,7 +38,7 @@ pub struct Api {
     metrics: Arc<Metrics>,
     /// One permit for each request that may be in flight.
     room: Arc<Semaphore>,
-    long_turns: Semaphore,
+    long_turns: Arc<Semaphore>,
     /// The changes under way, which outlive a caller who hangs up.
     changes: TaskTracker,
 }
@@ -47,8 +48,8 @@ type Result<T, E = Problem> = std::result::Result<T, E>;
 
 impl Api {
     /// For a request that reads a whole file or a whole ledger.
-    fn long_turn(&self) -> Result<SemaphorePermit<'_>> {
-        self.long_turns.try_acquire().map_err(|_| Problem::overloaded())
+    fn long_turn(&self) -> Result<OwnedSemaphorePermit> {
+        self.long_turns.clone().try_acquire_owned().map_err(|_| Problem::overloaded())
     }
 }
 
@@ -57,6 +58,7 @@ fn router(api: Arc<Api>) -> Router {
         .merge(accounts::routes())
         .merge(transfers::routes())
         .merge(decisions::routes())
+        .merge(books::routes())
         .merge(operations::routes())
         .split_for_parts();
     let document = openapi::finish(document);

@@ -1,16 +1,13 @@
-//! Importing accounts, reconciling, recovering, and undelivered events.
-
-use std::sync::Mutex;
+//! Importing accounts, recovering, and undelivered events.
 
 use axum::{Json, body::Body, http::StatusCode};
-use remit_domain::{Invalid, Time};
-use remit_service::{ImportSummary, Page, Permission, Reconciled, Recovered, Undelivered};
+use remit_domain::Invalid;
+use remit_service::{ImportSummary, Page, Permission, Recovered, Undelivered};
 use serde::{
     Deserialize,
     de::value::{Error as QueryError, MapDeserializer},
 };
 use tokio::{runtime::Handle, task::spawn_blocking};
-use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{
@@ -19,12 +16,9 @@ use super::{
     call::{DryRun, Paging},
 };
 
-const BREAKS_LISTED_MAX: usize = 1000;
-
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(import_accounts))
-        .routes(routes!(reconcile))
         .routes(routes!(recover))
         .routes(routes!(list_events))
         .routes(routes!(resend_events))
@@ -65,35 +59,6 @@ async fn import_accounts(call: Call<Vec<(String, String)>>, body: Body) -> Resul
         ))
     });
     Ok(Json(importing.await.map_err(|_| Problem::panicked())??))
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-#[schema(examples(json!({"since": "2027-01-01T00:00:00Z"})))]
-struct Reconciling {
-    /// Check every balance, but only the transfers from this time on.
-    #[schema(value_type = Option<String>, format = DateTime)]
-    since: Option<Time>,
-}
-
-/// Prove the books of all ledgers
-///
-/// If there are breaks, the answer is 422 and lists the first thousand.
-#[utoipa::path(post, path = "/v1/reconcile", tag = "operations", request_body = Reconciling,
-    responses((status = 200, description = "No break was found", body = Reconciled)))]
-async fn reconcile(call: Call, Object(body): Object<Reconciling>) -> Result<Json<Reconciled>> {
-    call.caller.require(Permission::Operate)?;
-    let (_turn, breaks) = (call.api.long_turn()?, Mutex::new(Vec::new()));
-    let list = |found| {
-        let mut breaks = breaks.lock().expect("no holder panics");
-        if breaks.len() < BREAKS_LISTED_MAX {
-            breaks.push(found);
-        }
-    };
-    match call.api.service.reconcile(&call.caller, body.since, &list).await? {
-        sound if sound.breaks == 0 => Ok(Json(sound)),
-        broken => Err(Problem::breaks(broken.breaks, breaks.into_inner().expect("no holder panics"))),
-    }
 }
 
 /// Run every open transfer again now

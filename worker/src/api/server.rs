@@ -49,7 +49,7 @@ pub async fn start(
         keys: Keys::default(),
         metrics,
         room,
-        long_turns: Semaphore::new(LONG_REQUESTS_MAX),
+        long_turns: Semaphore::new(LONG_REQUESTS_MAX).into(),
         changes: TaskTracker::new(),
     });
     let file = KeyFile::read(&flags)?;

@@ -45,7 +45,10 @@ async fn each_payout_and_return_that_only_one_side_has_is_named() {
     let agreed = "reference,amount,type\nalpha:p1,10,\nFT-p2,20.00,\nalpha:p3,3.5,\nFT-p3,3.50,return\n";
     assert_eq!(compare(&world, agreed, "").await, [""; 0]);
     let said = world.expect(0, COMPARE).await.stdout;
-    assert!(said.contains("4 lines of the statement with 3 payouts") && said.contains("1 more"), "{said}");
+    assert!(
+        said.contains("4 lines of the statement with 3 payouts") && said.contains("not on it: 1 payout."),
+        "{said}"
+    );
     for (more, breaks) in [
         (
             "alpha:lost,7,\nFT-lost,7,return",

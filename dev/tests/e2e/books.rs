@@ -141,7 +141,7 @@ async fn every_kind_of_entry_is_told_and_the_books_balance_between_any_two() {
     assert_eq!(sheet.lines().count(), 1 + 4, "{sheet}");
     let said = world.expect(0, "reconcile").await.stdout;
     assert!(
-        said.contains("4 transfers (2 of them payouts) and 2 reversals, with 5.00 USD in flight"),
+        said.contains("4 transfers (including 2 payouts) and 2 reversals, with 5.00 USD in flight"),
         "{said}"
     );
     assert!(said.contains("napas were not compared") && !said.contains("sound"), "{said}");

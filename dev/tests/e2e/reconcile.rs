@@ -143,7 +143,7 @@ async fn running_balances_reversals_limits_and_the_open_list_are_checked_and_the
     tamper(&world, "alpha", &restore).await;
     // A clean run that does not reach back to them leaves the breaks in view.
     let said = world.expect(0, "reconcile --since 0s").await.stdout;
-    assert!(said.contains("left out, and the 1 transfers") && !said.contains("sound"), "{said}");
+    assert!(said.contains("left out, and the 1 transfer that") && !said.contains("sound"), "{said}");
     let last = async || http.get("/v1/reconcile").await.unwrap().body;
     assert_eq!(fields(last().await["first_breaks"].as_array().unwrap(), "break"), ["open_list_differs"; 2]);
     assert!(world.expect(0, "reconcile").await.stdout.contains("The books are sound."));

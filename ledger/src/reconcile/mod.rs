@@ -98,7 +98,8 @@ impl Ledgers {
         if let Some(since) = since {
             let since = since.to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
             run.not_checked.push(format!(
-                "The entries before {since} were left out, and the {left_out} transfers that had ended by then."
+                "The entries before {since} were left out, and the {} that had ended by then.",
+                counted(left_out, "transfer")
             ));
         }
         // A ledger that has lost all its payouts counts none, so this goes by the settings.
@@ -168,22 +169,32 @@ impl Audit<'_> {
 /// The verdict, which calls the books sound only if nothing was out of sight.
 impl fmt::Display for Reconciliation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { breaks, accounts, transfers, payouts, reversals, .. } = self;
         let amounts = self.in_flight_minor.iter();
         let amounts =
             amounts.map(|(currency, minor)| format!("{} {currency}", currency.format_minor(*minor)));
         let in_flight = amounts.reduce(|all, next| format!("{all} and {next}"));
+        let payouts = match self.payouts {
+            0 => String::new(),
+            payouts => format!(" (including {})", counted(payouts, "payout")),
+        };
         write!(
             f,
-            "Checked {accounts} accounts, {transfers} transfers ({payouts} of them payouts) and {reversals} \
-             reversals, with {} in flight. ",
+            "Checked {}, {}{payouts} and {}, with {} in flight. ",
+            counted(self.accounts, "account"),
+            counted(self.transfers, "transfer"),
+            counted(self.reversals, "reversal"),
             in_flight.as_deref().unwrap_or("nothing")
         )?;
-        match breaks {
+        match self.breaks {
             0 if self.not_checked.is_empty() => f.write_str("The books are sound.")?,
             0 => f.write_str("No break was found.")?,
-            _ => write!(f, "Breaks: {breaks}.")?,
+            breaks => write!(f, "Breaks: {breaks}.")?,
         }
         self.not_checked.iter().try_for_each(|sentence| write!(f, " {sentence}"))
     }
+}
+
+/// Such as `1 payout` or `2 payouts`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -10,7 +10,7 @@ use std::fmt;
 
 use remit_domain::{Invalid, LedgerName};
 use remit_files::{Input, Options};
-use remit_ledger::reconcile::{BookedPayout, BreakKind, Findings};
+use remit_ledger::reconcile::{BookedPayout, BreakKind, Findings, counted};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -140,10 +140,11 @@ fn tell(line: Line) -> String {
 impl fmt::Display for Compared {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { rail, breaks, lines, payouts, open_payouts, .. } = self;
-        write!(f, "Compared {lines} lines of the statement with {payouts} payouts to {rail}. ")?;
+        let (lines, payouts) = (counted(*lines, "line"), counted(*payouts, "payout"));
+        write!(f, "Compared {lines} of the statement with {payouts} to {rail}. ")?;
         if *breaks == 0 { f.write_str("They agree.") } else { write!(f, "Breaks: {breaks}.") }?;
         if *open_payouts > 0 {
-            write!(f, " {open_payouts} more are still open, and are not on it.")?;
+            write!(f, " Still open, and not on it: {}.", counted(*open_payouts, "payout"))?;
         }
         Ok(())
     }

@@ -1,20 +1,22 @@
 //! Past balances, the trial balance, the journal, and reconciling.
 
+use std::time::Duration;
+
 use axum::{
     Json,
     body::Body,
     http::header::CONTENT_TYPE,
     response::{IntoResponse, Response},
 };
-use futures::{StreamExt, stream};
+use futures::stream;
 use remit_domain::{Invalid, LedgerName, Time};
 use remit_files::{Input, Options};
 use remit_service::{
-    Balance, Compared, Cursor, Entry, Error, Format, Page, Period, Permission, Reconciled, Reconciliation,
+    Balance, Compared, Cursor, Entry, Format, Journal, Page, Period, Permission, Reconciled, Reconciliation,
     TrialBalance,
 };
 use serde::Deserialize;
-use tokio::{runtime::Handle, task::spawn_blocking};
+use tokio::{runtime::Handle, sync::mpsc, task::spawn_blocking};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
@@ -23,6 +25,9 @@ use super::{
     body::{Object, upload},
     call::{Limit, Name, page_rows},
 };
+
+/// A caller that stops reading an export must not keep its turn, and its snapshots of the ledgers.
+const READER_WAIT: Duration = Duration::from_secs(60);
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -107,14 +112,31 @@ async fn export_journal(Call { api, caller, query, .. }: Call<Export>) -> Result
     caller.require(Permission::Read)?;
     let (Export { since, until, format }, turn) = (query, api.long_turn()?);
     let journal = api.service.journal(&caller, Period { since, until, ..Period::default() }).await?;
-    let pages = stream::try_unfold((journal, turn), move |(mut journal, turn)| async move {
-        let page =
-            journal.next_page().await.inspect_err(|error| tracing::warn!("an export was cut short: {error}"));
-        let Some(entries) = page? else { return Ok(None) };
-        Ok::<_, Error>(Some((format.rows(&entries)?, (journal, turn))))
+    let (pages, received) = mpsc::channel(1);
+    tokio::spawn(async move {
+        if let Err(error) = export(journal, format, &pages).await {
+            tracing::warn!("an export of the journal was cut short: {error}");
+        }
+        drop(turn);
     });
-    let body = stream::iter([format.header::<Entry>().map_err(Error::from)]).chain(pages);
+    // Only `None` ends the body. Without it the connection is cut, so that a part cannot pass for all.
+    let body = stream::try_unfold(received, async |mut received| {
+        let page: Option<Vec<u8>> = received.recv().await.ok_or("the export was cut short")?;
+        Ok::<_, &str>(page.map(|page| (page, received)))
+    });
     Ok(([(CONTENT_TYPE, format.media_type())], Body::from_stream(body)).into_response())
+}
+
+async fn export(
+    mut journal: Journal,
+    format: Format,
+    pages: &mpsc::Sender<Option<Vec<u8>>>,
+) -> anyhow::Result<()> {
+    pages.send(Some(format.header::<Entry>()?)).await?;
+    while let Some(entries) = journal.next_page().await? {
+        pages.send_timeout(Some(format.rows(&entries)?), READER_WAIT).await?;
+    }
+    Ok(pages.send_timeout(None, READER_WAIT).await?)
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
-use remit_domain::{Reason, Request, Status};
+use remit_domain::{Actor, Origin, Policy, Reason, Request, Status};
 use serde_json::json;
 
-use crate::world::{SEND, World, ending, request};
+use crate::world::{SEND, World, between, ending, request, until};
 
 const REVIEW: &str = "[limits.USD]\nreview_above = \"20.00\"";
 
@@ -31,6 +31,23 @@ async fn a_hold_that_expires_is_refunded_and_cannot_be_captured() {
     world.expect(3, "capture t1").await;
     world.replays("hold-expired", "transfer-t1").await;
     world.ends_with(100, 0).await;
+}
+
+#[tokio::test]
+async fn holds_with_no_workflow_that_expire_together_cost_temporal_nothing() {
+    let world = World::new().await;
+    let held = |number: usize| Request {
+        hold_seconds: Some(1),
+        ..between(&format!("h{number}"), "alpha:alice", "beta:bob", 1)
+    };
+    let (holds, origin) = (Vec::from_iter((0..1200).map(held)), Origin::direct(Actor::claimed("app")));
+    world.open_ledgers(1, Policy::default()).debit(&"alpha".parse().unwrap(), &holds, &origin).await.unwrap();
+    world.expect(0, SEND).await;
+    let refunded =
+        "SELECT count(*) FROM remit.transfers WHERE status = 'COMPENSATED' AND stop = 'hold_expired'";
+    until("every refund", async || world.number("alpha", refunded).await == 1200).await;
+    assert_eq!(world.number("alpha", "SELECT count(workflow) FROM remit.transfers").await, 1);
+    world.ends_with(70, 30).await;
 }
 
 #[tokio::test]

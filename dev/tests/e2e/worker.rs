@@ -264,6 +264,9 @@ async fn bad_settings_are_refused_without_quoting_a_secret() {
         ("ledgers = \"postgres://u:hunter2@127.0.0.1/db\"", "line 1"),
         ("[limits.USD]\nrefuse_abov = \"1\"", "refuse_abov"),
         ("[limits.USD]\nrefuse_above = 10.5", "expected a string"),
+        ("[fraud]\ntask_queue = \"q\"\nurl = \"http://127.0.0.1/hunter2\"", "give one of them"),
+        ("[rails.napas]\ntask_queue = \"q\"\nsecret = \"hunter2\"", "takes no secret"),
+        ("[fraud]\nurl = \"http://127.0.0.1/hunter2\"\nconcurrency = 0", "out of range"),
         ("", "no ledger is set"),
     ] {
         world.write("bad.toml", toml).unwrap();
@@ -272,4 +275,6 @@ async fn bad_settings_are_refused_without_quoting_a_secret() {
     }
     world.configure("[webhook]\nurl = \"http://127.0.0.1:1/hunter2\"\nsecret = \"short\"").unwrap();
     world.refuses_worker("openssl rand").await;
+    world.configure("[rails.napas]\nurl = \"http://127.0.0.1:1/hunter2\"").unwrap();
+    world.refuses_worker("the rail napas's secret").await;
 }

@@ -33,8 +33,11 @@ pub fn show_briefly(context: &Context, state: &State) -> std::io::Result<()> {
 
 fn describe(context: &Context, story: &Story) -> String {
     let state = &story.state;
-    let mut lines = vec![headline(state), String::new(), format!("Transfer   {}", state.request)];
-    lines.extend(state.request.reverses.as_ref().map(|original| format!("Reverses   {original}")));
+    let mut lines = vec![headline(state), String::new()];
+    lines.push(match &state.request.reverses {
+        Some(original) => format!("Reversal   {} of {original}", state.request.amount),
+        None => format!("Transfer   {}", state.request),
+    });
     if !state.request.splits.is_empty() && state.request.reverses.is_none() {
         for (place, payee) in story.payees().iter().enumerate() {
             lines.push(format!(

@@ -10,9 +10,7 @@ use utoipa::ToSchema;
 use crate::{Actor, Controls, Gate, Reason, Request, Sending, Time};
 
 /// What the first writer put in a debit or a slot. It never changes.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr, ToSchema,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Answer {

@@ -52,9 +52,7 @@ impl Service {
                 self.through_ledger(&row, &decision, self.wait, self.no_worker_soon()).await?
             }
             // A signal can prove no name, and its sender is not known here.
-            Found::Run { run, .. } if !caller.is_verified && decision.part.is_none() => {
-                self.through_temporal(&run, &decision).await?
-            }
+            Found::Run { run, .. } if !caller.is_verified => self.through_temporal(&run, &decision).await?,
             Found::Run { run, .. } => return Err(Error::NeedsLedger { ledger: run.request.ledger() }),
         };
         notices.extend(decided.notices);

@@ -165,6 +165,7 @@ async fn accounts_lists_and_any_id_work_in_paths() {
         balances
     );
     assert_eq!(told(&shop.get("/v1/transfers?after=nonsense").await.unwrap()), "400 invalid_request");
+    assert_eq!(shop.get("/v1/transfers?since=-9000-01-01T00:00:00Z").await.unwrap().status, 200);
     assert_eq!(post("/v1/reconcile", json!({})).await.body["breaks"], 0);
 
     let metrics = world.worker.as_ref().unwrap().get("metrics").await.unwrap().1;

@@ -30,7 +30,8 @@ async fn a_checkout_is_held_captured_for_less_and_reversed_in_parts() {
     let capture = "capture t1 --amount 80.00 --split alpha:fees=8.00";
     let forecast = world.expect(0, &format!("{capture} --dry-run")).await.stdout;
     assert!(forecast.contains("80.00 USD to beta:bob (72.00), alpha:fees (8.00)"), "{forecast}");
-    assert_eq!(world.json(0, capture).await["captured_minor"], 8000);
+    // With Temporal alone, the signal carries the amounts.
+    assert_eq!(world.remit_without_ledgers(capture).await.json()["captured_minor"], 8000);
     world.expect(0, capture).await;
     world.complains(5, "capture t1", "capture").await;
 

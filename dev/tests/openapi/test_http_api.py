@@ -106,5 +106,7 @@ def test_no_reply_is_a_server_error_or_outside_the_schema(api: Api) -> None:
     remit("account fund alpha:alice 1000 --id opening")
     options = ["--checks", ",".join(CHECKS), "--max-examples", "20", "--seed", "1", "--no-color"]
     key = ["--header", f"Authorization: Bearer {api.key}"]
-    subprocess.run(["schemathesis", "run", f"{api.url}/openapi.json", *key, *options], cwd=api.folder, check=True)
+    subprocess.run(
+        ["schemathesis", "run", f"{api.url}/openapi.json", *key, *options], cwd=api.folder, check=True
+    )
     assert json.loads(remit("reconcile --json"))["breaks"] == 0

@@ -67,9 +67,11 @@ async fn get_account(call: Call, Name(account): Name) -> Account {
 #[into_params(parameter_in = Query)]
 struct Entries {
     #[param(value_type = Option<String>, format = DateTime)]
+    #[serde(default, deserialize_with = "super::call::time")]
     since: Option<Time>,
     /// Not part of the period.
     #[param(value_type = Option<String>, format = DateTime)]
+    #[serde(default, deserialize_with = "super::call::time")]
     until: Option<Time>,
     #[serde(default)]
     newest_first: bool,

@@ -38,6 +38,12 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Object<T> {
     }
 }
 
+/// An upload, in the OpenAPI document.
+#[derive(utoipa::ToSchema)]
+#[schema(value_type = String, format = Binary)]
+#[expect(dead_code, reason = "only its schema is used")]
+pub struct File(Vec<u8>);
+
 /// Keeps an uploaded file on disk, until what is returned is dropped.
 pub async fn upload(body: Body) -> Result<NamedTempFile, Problem> {
     let mut file = tempfile::Builder::new().prefix("upload-").tempfile().map_err(Error::from)?;

@@ -22,7 +22,7 @@ use utoipa_axum::routes;
 
 use super::{
     Call, Problem, Result, Routes,
-    body::{Object, upload},
+    body::{File, Object, upload},
     call::{Limit, Name, page_rows},
 };
 
@@ -45,6 +45,7 @@ pub fn routes() -> Routes {
 struct At {
     /// Count what happened before this time. The default is now.
     #[param(value_type = Option<String>, format = DateTime)]
+    #[serde(default, deserialize_with = "super::call::time")]
     at: Option<Time>,
 }
 
@@ -65,6 +66,7 @@ async fn get_balance(
 struct Balances {
     /// Count what happened before this time. The default is now.
     #[param(value_type = Option<String>, format = DateTime)]
+    #[serde(default, deserialize_with = "super::call::time")]
     at: Option<Time>,
     /// The `next` of the page before.
     after: Option<Cursor>,
@@ -94,9 +96,11 @@ async fn get_trial_balance(Call { api, caller, query, .. }: Call<At>) -> Result<
 #[into_params(parameter_in = Query)]
 struct Export {
     #[param(value_type = Option<String>, format = DateTime)]
+    #[serde(default, deserialize_with = "super::call::time")]
     since: Option<Time>,
     /// Not part of the period.
     #[param(value_type = Option<String>, format = DateTime)]
+    #[serde(default, deserialize_with = "super::call::time")]
     until: Option<Time>,
     #[serde(default)]
     #[param(inline)]
@@ -145,6 +149,7 @@ async fn export(
 struct Reconciling {
     /// Check every balance, but only the transfers from this time on.
     #[schema(value_type = Option<String>, format = DateTime)]
+    #[serde(default, deserialize_with = "super::call::time")]
     since: Option<Time>,
 }
 
@@ -173,7 +178,9 @@ async fn get_last_reconciliation(call: Call) -> Result<Json<Reconciliation>> {
 #[derive(Deserialize)]
 struct BankStatement {
     rail: Option<LedgerName>,
+    #[serde(default, deserialize_with = "super::call::time")]
     since: Option<Time>,
+    #[serde(default, deserialize_with = "super::call::time")]
     until: Option<Time>,
     #[serde(flatten)]
     options: Options,
@@ -184,7 +191,7 @@ struct BankStatement {
 /// The query also takes the options for reading a file under their own names, such as `decimal-mark=comma`.
 /// If there are breaks, the answer is 422 and lists the first thousand.
 #[utoipa::path(post, path = "/v1/reconcile/statement", tag = "books",
-    request_body(content = String, content_type = "text/csv", description = "The file's bytes, in any format that Remit reads", example = "reference,amount\nalpha:p1,30.00\n"),
+    request_body(content = inline(File), content_type = "application/octet-stream", description = "The file's bytes, in any format that Remit reads"),
     params(("rail" = String, Query, example = "napas"),
         ("since" = Option<String>, Query, format = DateTime, nullable = false, description = "The start of the statement's period"),
         ("until" = Option<String>, Query, format = DateTime, nullable = false, description = "Its end, which is not part of it"),

@@ -7,9 +7,9 @@ use axum::{
     extract::{FromRequestParts, Path, Query},
     http::{HeaderMap, header::AUTHORIZATION, request::Parts},
 };
-use remit_domain::{Invalid, Note, TransferId};
+use remit_domain::{Invalid, Note, Time, TransferId};
 use remit_service::{Caller, Cursor, Keys};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use utoipa::IntoParams;
 
 use super::{Api, Problem, WAIT_DEFAULT};
@@ -55,6 +55,11 @@ pub struct Paging {
 #[serde(try_from = "u32")]
 #[schema(minimum = 1, maximum = 1000)]
 pub struct Limit(pub u32);
+
+/// No ledger has anything from before 1970, and PostgreSQL cannot hold the earliest times that parse.
+pub fn time<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Time>, D::Error> {
+    Ok(Option::<Time>::deserialize(field)?.map(|time| time.max(Time::UNIX_EPOCH)))
+}
 
 pub fn page_rows() -> Limit {
     Limit(100)

@@ -12,7 +12,7 @@ use utoipa_axum::routes;
 
 use super::{
     Call, Problem, Result, Routes,
-    body::{Object, upload},
+    body::{File, Object, upload},
     call::{DryRun, Paging},
 };
 
@@ -34,7 +34,7 @@ struct Nothing {}
 ///
 /// The query takes the options of `remit account import` under their own names, such as `decimal-mark=comma`.
 #[utoipa::path(post, path = "/v1/imports", tag = "accounts",
-    request_body(content = String, content_type = "text/csv", description = "The file's bytes, in any format that Remit reads", example = "account,currency,balance\nalpha:carol,USD,10.00\n"),
+    request_body(content = inline(File), content_type = "application/octet-stream", description = "The file's bytes, in any format that Remit reads"),
     params(DryRun, ("currency" = Option<String>, Query, nullable = false), ("ledger" = Option<String>, Query, nullable = false)),
     responses((status = 200, description = "What was imported", body = ImportSummary)))]
 async fn import_accounts(call: Call<Vec<(String, String)>>, body: Body) -> Result<Json<ImportSummary>> {

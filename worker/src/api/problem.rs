@@ -100,7 +100,7 @@ impl From<Error> for Problem {
         let hint = match &error {
             Error::NoAccount { .. } => "; open it with POST /v1/accounts",
             _ if status >= 500 => {
-                ". A change may or may not have been made: send it again, under the same id"
+                ". If this was a change, it may have been made: send it again, under the same id"
             }
             _ => "",
         };

@@ -105,9 +105,11 @@ struct Search {
     #[param(example = "order=1234")]
     meta: Option<String>,
     #[param(value_type = Option<String>, format = DateTime)]
+    #[serde(default, deserialize_with = "super::call::time")]
     since: Option<Time>,
     /// Not part of the period.
     #[param(value_type = Option<String>, format = DateTime)]
+    #[serde(default, deserialize_with = "super::call::time")]
     until: Option<Time>,
     /// The `next` of the page before.
     after: Option<Cursor>,

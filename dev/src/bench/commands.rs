@@ -11,20 +11,21 @@ use anyhow::{Context, Result, ensure};
 use tokio_util::sync::CancellationToken;
 
 use super::{ACCOUNTS_EACH, Bench, Figures, megabytes};
-use crate::{eventually, process::memory, receiver::Receiver};
+use crate::{eventually, process::memory};
 
 const FILL_ROWS: u32 = 1_000_000;
 const QUICK_RUNS: usize = 9;
 
 impl Bench<'_> {
     /// Pays a file of this kind. Returns how many of its rows complete.
-    pub(super) async fn file(&mut self, kind: &str, rows: u32) -> Result<(i64, Figures)> {
+    pub(super) async fn file(&self, kind: &str, rows: u32) -> Result<(i64, Figures)> {
         let is_refunded = |row: u32| kind == "refunded" && row % 2 == 1;
         let payments = (0..rows).map(|row| {
             let source =
                 if matches!(kind, "payroll" | "contended") { 0 } else { fastrand::u32(..ACCOUNTS_EACH) };
             let target = fastrand::u32(..ACCOUNTS_EACH) + if is_refunded(row) { ACCOUNTS_EACH } else { 0 };
-            (format!("alpha:{source}"), format!("beta:{target}"), fastrand::u32(1..5000))
+            let payee = if kind.ends_with("payouts") { "bank" } else { "beta" };
+            (format!("alpha:{source}"), format!("{payee}:{target}"), fastrand::u32(1..5000))
         });
         if kind == "xlsx" {
             let mut workbook = rust_xlsxwriter::Workbook::new();
@@ -40,13 +41,7 @@ impl Bench<'_> {
                 .try_for_each(|(source, target, amount)| writeln!(text, "{source},{target},{amount}.25"))?;
             self.site.write("payments", text)?;
         }
-        let receiver = Receiver::start().await?;
-        if kind == "notified" {
-            self.site.configure(&receiver.settings())?;
-            self.worker = self.site.worker().await?;
-            self.site.configure("")?;
-        }
-
+        self.receiver.inbox().deliveries.clear();
         let began = Instant::now();
         let pay =
             format!("batch payments --id {:x} --currency USD --yes --report report.csv", fastrand::u64(..));
@@ -70,9 +65,10 @@ impl Bench<'_> {
             singles.iter().max().map(|slowest| ("slowest_single_ms".into(), slowest.as_secs_f64() * 1e3)),
         );
         if kind == "notified" {
-            let is_delivered = async || (receiver.inbox().deliveries.len() >= rows as usize).then_some(());
+            let is_delivered = async || (self.receiver.inbox().deliveries.len() >= rows as usize).then_some(());
             eventually("every event", Duration::from_secs(600), is_delivered).await?;
             figures.push(("delivered_per_second".into(), f64::from(rows) / began.elapsed().as_secs_f64()));
+            self.site.succeed("events --stop").await?;
         }
         Ok((((0..rows).filter(|row| !is_refunded(*row)).count() + singles.len()) as i64, figures))
     }
@@ -87,7 +83,7 @@ impl Bench<'_> {
             memory(self.worker.process.id(), "VmHWM").map(|bytes| ("worker_mb".into(), megabytes(bytes))),
         );
         let size = "SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class
-            WHERE relnamespace = 'remit'::regnamespace AND relname IN ('transfers', 'slots', 'journal', 'batches')";
+            WHERE relnamespace = 'remit'::regnamespace AND relkind = 'r' AND relname NOT IN ('accounts', 'fundings')";
         let bytes = self.number("alpha", size).await? + self.number("beta", size).await?;
         figures.push(("stored_bytes_each".into(), bytes as f64 / f64::from(stored)));
         Ok(figures)

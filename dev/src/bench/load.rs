@@ -102,11 +102,11 @@ fn stream(bench: &Bench, callers: usize) -> Result<(i64, Figures)> {
     Ok(measured)
 }
 
-/// One cent between two accounts drawn at random. The id is random too, which is hardest on the indexes.
+/// One dollar between two accounts drawn at random. The id is random too, which is hardest on the indexes.
 pub(super) fn request() -> Result<Request> {
     let account = |ledger: &str| format!("{ledger}:{}", fastrand::u32(..ACCOUNTS_EACH)).try_into();
     let id = format!("{:032x}", fastrand::u128(..)).try_into()?;
-    Ok(Request::new(id, account("alpha")?, account("beta")?, Money::new(1, "USD".parse()?)?))
+    Ok(Request::new(id, account("alpha")?, account("beta")?, Money::new(100, "USD".parse()?)?))
 }
 
 fn figures(warm_up: usize, (mut latencies, took): (Vec<Duration>, Duration)) -> (i64, Figures) {

@@ -3,26 +3,33 @@
 
 mod baselines;
 mod commands;
+mod http;
 mod load;
 mod table;
 
 use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Result, ensure};
+use remit_service::{NewKey, Permission};
 use serde_json::Value;
 
 use self::table::Table;
 use crate::{
+    outside,
+    outside_http::HttpService,
     process::memory,
+    receiver::Receiver,
     services::Services,
     site::{LEDGERS, Site, Worker},
 };
 
 const ACCOUNTS_EACH: u32 = 10_000;
+/// A file whose rows each need an activity on a task queue is this much shorter.
+const QUEUE_SHARE: u32 = 40;
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct Options {
-    /// Only the work whose name holds one of these
+    /// Only the work whose name holds one of these. A full stop stands for the end of the name
     #[arg(value_name = "FILTER")]
     only: Vec<String>,
     /// Each figure is the median of this many
@@ -41,6 +48,10 @@ pub struct Options {
     /// TEMPORAL_ADDRESS and POSTGRES_URL, and prints a JSON object of figures
     #[arg(long, value_name = "NAME=COMMAND")]
     beside: Vec<String>,
+    /// A shell command that times Remit's API in each round, as another language's client would. It
+    /// gets REMIT_URL and REMIT_KEY, and prints a JSON object of figures
+    #[arg(long, value_name = "NAME=COMMAND")]
+    caller: Vec<String>,
 }
 
 /// Named figures of one piece of work.
@@ -53,9 +64,25 @@ struct Bench<'a> {
     worker: Worker,
     /// The prefix of its databases.
     prefix: String,
+    key: NewKey,
+    /// A fraud service and a bank that answer at once.
+    service: HttpService,
+    receiver: Receiver,
 }
 
-const WORK: [&str; 18] = [
+const WORK: &[&str] = &[
+    "http 1",
+    "http 8",
+    "http 32",
+    "http 256",
+    "http 1024",
+    "http-balance 1",
+    "http-status 1",
+    "http-fee 256",
+    "http-hold 256",
+    "http-fraud 1",
+    "http-fraud 256",
+    "http-workflow 1",
     "stream 32",
     "stream 256",
     "stream 1024",
@@ -74,13 +101,18 @@ const WORK: [&str; 18] = [
     "file refunded",
     "file xlsx",
     "file notified",
+    "file checked",
+    "file checked-payouts",
+    "file queue-checked",
+    "file queue-payouts",
+    "http-expiry 1",
 ];
 
 pub async fn run(options: &Options) -> Result<()> {
     ensure!(!cfg!(debug_assertions), "a debug build says nothing of speed; run `cargo benchmark`");
     let services = Services::start(1).await?;
     let is_wanted =
-        |name: &str| options.only.is_empty() || options.only.iter().any(|filter| name.contains(filter));
+        |name: &str| options.only.is_empty() || options.only.iter().any(|filter| format!("{name}.").contains(filter));
     let mut table = Table::default();
     // Each round has new ledgers, so that it starts with nothing stored.
     for round in 0..options.rounds {
@@ -88,12 +120,19 @@ pub async fn run(options: &Options) -> Result<()> {
         if is_wanted("import") {
             table.add("import", bench.import().await?);
         }
-        for name in WORK.into_iter().filter(|name| is_wanted(name)) {
+        for name in WORK.iter().copied().filter(|name| is_wanted(name)) {
             table.add(name, bench.measure(name).await?);
         }
+        for (name, command) in options.caller.iter().filter_map(|caller| caller.split_once('=')) {
+            bench.restart_worker("").await?;
+            let api = bench.worker.http(&bench.key.key)?;
+            table.add(name, run_timer(command, [("REMIT_URL", &api.base), ("REMIT_KEY", &api.key)]).await?);
+        }
         bench.finish().await?;
+        let (temporal, postgres) = (services.temporal.address(), services.postgres[0].url(""));
         for (name, command) in options.beside.iter().filter_map(|peer| peer.split_once('=')) {
-            table.add(name, beside(command, &services).await?);
+            let servers = [("TEMPORAL_ADDRESS", &*temporal), ("POSTGRES_URL", postgres.trim_end_matches('/'))];
+            table.add(name, run_timer(command, servers).await?);
         }
     }
     let mut bench = Bench::new(options, &services, "stored_".into()).await?;
@@ -105,7 +144,7 @@ pub async fn run(options: &Options) -> Result<()> {
     }
     if let Some(stored) = options.stored.last() {
         for _ in 0..options.rounds {
-            for name in WORK.into_iter().filter(|name| is_wanted(name) && !is_baseline(name)) {
+            for name in WORK.iter().copied().filter(|name| is_wanted(name) && !is_baseline(name)) {
                 table.add(&format!("{stored} stored: {name}"), bench.measure(name).await?);
             }
         }
@@ -125,8 +164,30 @@ impl<'a> Bench<'a> {
         let accounts = LEDGERS
             .iter()
             .flat_map(|ledger| (0..ACCOUNTS_EACH).map(move |number| format!("{ledger}:{number}")));
+        let accounts = accounts.chain(["alpha:fees".into()]);
         site.open_accounts(accounts.map(|account| (account, 1_000_000_000_000))).await?;
-        Ok(Self { options, services, worker: site.worker().await?, site, prefix })
+        let key = NewKey::new("benchmark".into(), vec![Permission::Read, Permission::Send])?;
+        let (service, receiver) = (HttpService::obliging().await?, Receiver::start().await?);
+        Ok(Self { options, services, worker: site.worker().await?, site, prefix, key, service, receiver })
+    }
+
+    /// A new worker for each piece of work, with the settings that it needs, so that its peak memory is
+    /// that work's.
+    async fn restart_worker(&mut self, work: &str) -> Result<()> {
+        let on_queue = |table: &str| format!("[{table}]\ntask_queue = \"{}\"\n", outside::TASK_QUEUE);
+        let settings = match work {
+            "file notified" => self.receiver.settings(),
+            "file checked-payouts" => self.service.fraud_settings() + &self.service.rail_settings("bank"),
+            "file queue-checked" => on_queue("fraud"),
+            "file queue-payouts" => on_queue("rails.bank"),
+            _ if work == "file checked" || work.starts_with("http-fraud") => self.service.fraud_settings(),
+            _ => String::new(),
+        };
+        // A rail that has been paid must stay in the settings, or `reconcile` names it.
+        let rail = if settings.contains("rails.") { String::new() } else { self.service.rail_settings("bank") };
+        self.site.configure(&[self.key.settings(), settings, rail].concat())?;
+        self.worker = self.site.worker().await?;
+        Ok(())
     }
 
     async fn measure(&mut self, name: &str) -> Result<Figures> {
@@ -134,16 +195,20 @@ impl<'a> Bench<'a> {
         if is_baseline(name) {
             return baselines::measure(self, kind, variant.parse()?).await;
         }
-        // A new worker for each piece of work, so that its peak memory is that work's.
-        self.worker = self.site.worker().await?;
+        self.restart_worker(name).await?;
         let before = self.completed().await?;
         let (completed, mut figures) = match kind {
+            "file" if variant.starts_with("queue") => {
+                let _service = outside::serve(&self.site, |_| Ok(serde_json::json!({"decision": "allow", "outcome": "applied"}))).await?;
+                self.file(variant, self.options.rows / QUEUE_SHARE).await?
+            }
             "file" => self.file(variant, self.options.rows).await?,
+            _ if kind.starts_with("http") => http::measure(self, kind, variant.parse()?).await?,
             _ => load::measure(self, kind, variant.parse()?).await?,
         };
         let after = self.completed().await?;
         ensure!(
-            after == (before.0 + completed, before.1 + completed),
+            after == (before.0 + completed, before.1 + if variant.ends_with("payouts") { 0 } else { completed }),
             "{name}: the ledgers do not confirm {completed} transfers"
         );
         figures.extend(
@@ -182,14 +247,9 @@ impl<'a> Bench<'a> {
     }
 }
 
-async fn beside(command: &str, services: &Services) -> Result<Figures> {
-    let server = services.postgres[0].url("");
+async fn run_timer(command: &str, variables: [(&str, &str); 2]) -> Result<Figures> {
     let mut shell = tokio::process::Command::new("sh");
-    shell
-        .args(["-c", command])
-        .env("TEMPORAL_ADDRESS", services.temporal.address())
-        .env("POSTGRES_URL", server.trim_end_matches('/'));
-    let output = shell.kill_on_drop(true).output().await?;
+    let output = shell.args(["-c", command]).envs(variables).kill_on_drop(true).output().await?;
     ensure!(output.status.success(), "{command} failed: {}", String::from_utf8_lossy(&output.stderr));
     let figures: BTreeMap<String, Value> = serde_json::from_slice(&output.stdout)?;
     Ok(figures.into_iter().filter_map(|(name, value)| Some((name, value.as_f64()?))).collect())

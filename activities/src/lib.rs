@@ -6,7 +6,7 @@ mod requests;
 
 use std::{sync::Arc, time::Duration};
 
-use remit_domain::{Actor, Conflict, Origin, Refusal, Request, Step, Transfer};
+use remit_domain::{Actor, Debited, Origin, Refusal, Request, Step, Transfer};
 use remit_ledger::{Error, Ledgers};
 use remit_outside::Outside;
 use remit_workflows::{
@@ -37,7 +37,8 @@ impl Activities {
     ) -> Result<Outcomes, ActivityError> {
         let (Requests { ledger, transfers, .. }, origin) = (&input.0, origin(&ctx, &input.0));
         self.require_source(&ctx, ledger).await?;
-        self.attempt(&ctx, self.ledgers.debit(ledger, transfers, &origin)).await.map(outcomes)
+        let answers = self.attempt(&ctx, self.ledgers.debit_past_locks(ledger, transfers, &origin)).await?;
+        Ok(fitted(answers.into_iter().map(|answer| answer.map_or(Outcome::NoNews, outcome))))
     }
 
     #[activity(definition = definitions::Decide)]
@@ -152,7 +153,7 @@ impl Activities {
                 let origin = origin(&ctx, requests);
                 let fence =
                     self.ledgers.fence_debit(&requests.ledger, &requests.transfers, &origin, decision);
-                self.attempt(&ctx, fence).await.map(outcomes)
+                Ok(fitted(self.attempt(&ctx, fence).await?.into_iter().map(outcome)))
             }
             Fencing::Slot(rows) => self.take(&ctx, Step::Fence, rows).await,
         }
@@ -224,12 +225,8 @@ fn rows_of(transfers: Vec<Transfer>) -> Outcomes {
     fitted(transfers.into_iter().map(|transfer| Outcome::Row(transfer.progress)))
 }
 
-fn outcomes(answers: Vec<Result<Transfer, Conflict>>) -> Outcomes {
-    fitted(
-        answers
-            .into_iter()
-            .map(|answer| answer.map_or_else(Outcome::Conflict, |row| Outcome::Row(row.progress))),
-    )
+fn outcome(answer: Debited) -> Outcome {
+    answer.map_or_else(Outcome::Conflict, |row| Outcome::Row(row.progress))
 }
 
 fn fitted(outcomes: impl IntoIterator<Item = Outcome>) -> Outcomes {

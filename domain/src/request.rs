@@ -77,7 +77,7 @@ impl Request {
             return Err(Invalid::new("reverses", original, "cannot be sent; reverse that transfer instead"));
         }
         check_splits(self)?;
-        if self.source_account_id == self.target_account_id {
+        if plain(&self.source_account_id) == plain(&self.target_account_id) {
             let cause = "is both the source and the target; name two accounts";
             return Err(Invalid::new("account", &self.source_account_id, cause));
         }

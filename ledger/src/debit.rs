@@ -7,7 +7,11 @@ use std::collections::HashMap;
 
 use remit_domain::{Account, AccountId, Books, Broken, Debited, Decision, LedgerName, Origin, Request};
 
-use crate::{Cause, Error, Ledger, Ledgers, column, step::Step};
+use crate::{
+    Cause, Error, Ledger, Ledgers, column,
+    locks::{ForEach, IfLocked},
+    step::Step,
+};
 
 impl Ledgers {
     /// Debits each new request in order. A known id gets its stored row.
@@ -20,13 +24,37 @@ impl Ledgers {
         let source = self.source_of(source, requests)?;
         let requests = self.spell_requests(source, requests).await?;
         let far = self.far_accounts(&requests).await;
-        let step = Step { workflow: origin.workflow.as_deref(), ..debiting(&requests) };
+        let step = Step { workflow: origin.workflow.as_deref(), ..debiting(&Vec::from_iter(&*requests)) };
         let policy = &source.options.policy;
         source
             .take(&step, &|books: &mut Books| {
                 requests.iter().map(|it| books.debit(it, origin, policy, &far)).collect()
             })
             .await
+    }
+
+    /// The same, but a request whose account somebody has locked gets no answer, unless all are so.
+    pub async fn debit_past_locks(
+        &self,
+        source: &LedgerName,
+        requests: &[Request],
+        origin: &Origin,
+    ) -> Result<Vec<Option<Debited>>, Error> {
+        let source = self.source_of(source, requests)?;
+        let requests = self.spell_requests(source, requests).await?;
+        let far = self.far_accounts(&requests).await;
+        let debit = ForEach {
+            accounts: |request: &Request| request.debited_accounts().collect(),
+            needs: &|requests| Step { workflow: origin.workflow.as_deref(), ..debiting(requests) },
+            rule: &|books, request| books.debit(request, origin, &source.options.policy, &far),
+        };
+        let (answered, answers) =
+            source.take_past_locks(&Vec::from_iter(&*requests), debit, IfLocked::Wait).await?;
+        let mut answers = answered.into_iter().zip(answers).peekable();
+        let answer = |request| {
+            answers.next_if(|(answered, _)| std::ptr::eq(*answered, request)).map(|(_, answer)| answer)
+        };
+        Ok(requests.iter().map(answer).collect())
     }
 
     /// Fences each debit that has not answered. A known id gets its stored row.
@@ -54,7 +82,7 @@ impl Ledgers {
             let is_stored = books.stored(requests[0].id()).is_some();
             Ok((books.debit(&requests[0], origin, &source.options.policy, &far)?, is_stored))
         };
-        source.rehearse_step(&debiting(&requests), &rules).await
+        source.rehearse_step(&debiting(&Vec::from_iter(&*requests)), &rules).await
     }
 
     /// The splits' accounts that are outside the source's ledger, as far as they can be read. One
@@ -88,7 +116,7 @@ impl Ledgers {
     }
 }
 
-fn debiting(requests: &[Request]) -> Step<'_> {
-    let accounts = requests.iter().flat_map(Request::debited_accounts).collect();
-    Step { accounts, new_ids: column(requests, Request::id), ..Step::default() }
+fn debiting<'a>(requests: &[&'a Request]) -> Step<'a> {
+    let accounts = requests.iter().flat_map(|request| request.debited_accounts()).collect();
+    Step { accounts, new_ids: requests.iter().map(|request| request.id()).collect(), ..Step::default() }
 }

@@ -65,7 +65,8 @@ impl Bench<'_> {
             singles.iter().max().map(|slowest| ("slowest_single_ms".into(), slowest.as_secs_f64() * 1e3)),
         );
         if kind == "notified" {
-            let is_delivered = async || (self.receiver.inbox().deliveries.len() >= rows as usize).then_some(());
+            let is_delivered =
+                async || (self.receiver.inbox().deliveries.len() >= rows as usize).then_some(());
             eventually("every event", Duration::from_secs(600), is_delivered).await?;
             figures.push(("delivered_per_second".into(), f64::from(rows) / began.elapsed().as_secs_f64()));
             self.site.succeed("events --stop").await?;

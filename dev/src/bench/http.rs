@@ -19,7 +19,8 @@ pub(super) async fn measure(bench: &Bench<'_>, kind: &str, callers: usize) -> Re
     let (http, duration) = (bench.worker.http(&bench.key.key)?, bench.duration());
     let send = async |request: &Request, status| expect(http.posting("/v1/transfers", request), status).await;
     let read = async |path: String| {
-        let figures = closed_loop(callers, duration, async || expect(http.request(Method::GET, &path), 200).await);
+        let figures =
+            closed_loop(callers, duration, async || expect(http.request(Method::GET, &path), 200).await);
         anyhow::Ok(figures.await?.1)
     };
     match kind {
@@ -34,13 +35,20 @@ pub(super) async fn measure(bench: &Bench<'_>, kind: &str, callers: usize) -> Re
         }
         "http-fee" => {
             let splits = vec![Split { account_id: "alpha:fees".parse()?, amount_minor: 1 }];
-            closed_loop(callers, duration, async || send(&Request { splits: splits.clone(), ..request()? }, 200).await).await
+            closed_loop(callers, duration, async || {
+                send(&Request { splits: splits.clone(), ..request()? }, 200).await
+            })
+            .await
         }
         "http-hold" => {
             let hold_and_capture = async || {
                 let request = Request { hold_seconds: Some(900), ..request()? };
                 send(&request, 202).await?;
-                expect(http.posting(&format!("/v1/transfers/{}/capture", request.key()), &serde_json::json!({})), 200).await
+                expect(
+                    http.posting(&format!("/v1/transfers/{}/capture", request.key()), &serde_json::json!({})),
+                    200,
+                )
+                .await
             };
             closed_loop(callers, duration, hold_and_capture).await
         }
@@ -74,7 +82,9 @@ async fn expire(bench: &Bench<'_>, http: &Http) -> Result<(i64, Figures)> {
         let is_done = async || bench.number("alpha", open).await.ok().filter(|open| *open <= 1);
         eventually("the refunds", Duration::from_secs(600), is_done).await.map(|_| expires_at.elapsed())
     };
-    let paying = closed_loop(1, bench.duration(), async || expect(http.posting("/v1/transfers", &request()?), 200).await);
+    let paying = closed_loop(1, bench.duration(), async || {
+        expect(http.posting("/v1/transfers", &request()?), 200).await
+    });
     let (took, (completed, mut figures)) = tokio::try_join!(refunding, paying)?;
     figures.push(("all_refunded_seconds".into(), took.as_secs_f64()));
     Ok((completed, figures))

@@ -111,8 +111,9 @@ const WORK: &[&str] = &[
 pub async fn run(options: &Options) -> Result<()> {
     ensure!(!cfg!(debug_assertions), "a debug build says nothing of speed; run `cargo benchmark`");
     let services = Services::start(1).await?;
-    let is_wanted =
-        |name: &str| options.only.is_empty() || options.only.iter().any(|filter| format!("{name}.").contains(filter));
+    let is_wanted = |name: &str| {
+        options.only.is_empty() || options.only.iter().any(|filter| format!("{name}.").contains(filter))
+    };
     let mut table = Table::default();
     // Each round has new ledgers, so that it starts with nothing stored.
     for round in 0..options.rounds {
@@ -131,7 +132,8 @@ pub async fn run(options: &Options) -> Result<()> {
         bench.finish().await?;
         let (temporal, postgres) = (services.temporal.address(), services.postgres[0].url(""));
         for (name, command) in options.beside.iter().filter_map(|peer| peer.split_once('=')) {
-            let servers = [("TEMPORAL_ADDRESS", &*temporal), ("POSTGRES_URL", postgres.trim_end_matches('/'))];
+            let servers =
+                [("TEMPORAL_ADDRESS", &*temporal), ("POSTGRES_URL", postgres.trim_end_matches('/'))];
             table.add(name, run_timer(command, servers).await?);
         }
     }
@@ -184,7 +186,8 @@ impl<'a> Bench<'a> {
             _ => String::new(),
         };
         // A rail that has been paid must stay in the settings, or `reconcile` names it.
-        let rail = if settings.contains("rails.") { String::new() } else { self.service.rail_settings("bank") };
+        let rail =
+            if settings.contains("rails.") { String::new() } else { self.service.rail_settings("bank") };
         self.site.configure(&[self.key.settings(), settings, rail].concat())?;
         self.worker = self.site.worker().await?;
         Ok(())
@@ -199,7 +202,10 @@ impl<'a> Bench<'a> {
         let before = self.completed().await?;
         let (completed, mut figures) = match kind {
             "file" if variant.starts_with("queue") => {
-                let _service = outside::serve(&self.site, |_| Ok(serde_json::json!({"decision": "allow", "outcome": "applied"}))).await?;
+                let _service = outside::serve(&self.site, |_| {
+                    Ok(serde_json::json!({"decision": "allow", "outcome": "applied"}))
+                })
+                .await?;
                 self.file(variant, self.options.rows / QUEUE_SHARE).await?
             }
             "file" => self.file(variant, self.options.rows).await?,
@@ -208,7 +214,11 @@ impl<'a> Bench<'a> {
         };
         let after = self.completed().await?;
         ensure!(
-            after == (before.0 + completed, before.1 + if variant.ends_with("payouts") { 0 } else { completed }),
+            after
+                == (
+                    before.0 + completed,
+                    before.1 + if variant.ends_with("payouts") { 0 } else { completed }
+                ),
             "{name}: the ledgers do not confirm {completed} transfers"
         );
         figures.extend(

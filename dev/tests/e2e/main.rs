@@ -28,6 +28,7 @@ mod sets;
 mod shared_ids;
 mod signals;
 mod status;
+mod steps;
 mod stream;
 mod transfers;
 mod upgrade;

@@ -137,8 +137,9 @@ impl Audit<'_> {
                 count(*) FILTER (WHERE is_checked AND is_payout) AS "payouts!",
                 count(*) FILTER (WHERE is_checked AND reverses IS NOT NULL) AS "reversals!",
                 count(*) FILTER (WHERE NOT is_checked AND reverses IS NULL) AS "left_out!",
-                coalesce(sum(coalesce(kept_minor, amount_minor))
-                    FILTER (WHERE ended_at IS NULL AND (reverses IS NULL OR slot = 'applied')), 0)::text AS "in_flight_minor!"
+                -- Until its slot is applied, a reversal has taken only from the payees in this ledger.
+                coalesce(sum(CASE WHEN reverses IS NULL OR slot = 'applied' THEN coalesce(kept_minor, amount_minor)
+                    ELSE amount_minor - slot_minor END) FILTER (WHERE ended_at IS NULL), 0)::text AS "in_flight_minor!"
             FROM remit.transfers, LATERAL (SELECT ended_at IS NULL OR greatest(ended_at, stopped_at) >= $1 AS is_checked) run
             WHERE debit = 'applied' GROUP BY currency"#,
             self.since

@@ -67,7 +67,8 @@ impl<'a> Lane<'a> {
             call.token = self.ctx.cancellation_token();
             let Err(unknown) = learn(&mut unanswered, |rows| call.debit(self.ctx, self.requests(rows))).await
             else {
-                return;
+                // Those that got no answer have an account that is locked, and wait for it by themselves.
+                return pick(rows, Row::is_unanswered).into_iter().for_each(|row| row.goes_alone = true);
             };
             // Temporal's cancel stops the debits that have not answered, and nothing that has a row.
             let cancel = temporal_cancel(self.ctx);

@@ -16,8 +16,9 @@ pub(super) struct Row {
     progress: Option<Progress>,
     is_abridged: bool,
     refused: Option<RequestError>,
-    /// The database refused a statement that this row shared. Alone, only the guilty row stays stuck.
-    goes_alone: bool,
+    /// Its account is locked, or the database refused a statement that it shared. Alone, only the
+    /// guilty row stays stuck.
+    pub goes_alone: bool,
     /// It may have a workflow of its own that waits at a gate, and would miss what this run does.
     may_have_run: bool,
     pub is_handed_over: bool,

@@ -51,7 +51,7 @@ impl Ledgers {
         let (answered, answers) =
             source.take_past_locks(&Vec::from_iter(&*requests), debit, IfLocked::Wait).await?;
         let mut answers = answered.into_iter().zip(answers).peekable();
-        let answer = |request| {
+        let answer = |request: &Request| {
             answers.next_if(|(answered, _)| std::ptr::eq(*answered, request)).map(|(_, answer)| answer)
         };
         Ok(requests.iter().map(answer).collect())

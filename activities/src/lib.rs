@@ -181,9 +181,9 @@ impl Activities {
             let [id] = &rows.ids[..] else {
                 return Ok(Reopened::Refused("a reversal takes one transfer".into()));
             };
-            if ledger.find(&[id]).await?[0].is_none() {
+            let Some(original) = ledger.find(&[id]).await?.remove(0) else {
                 return Ok(Reopened::Refused(format!("there is no transfer {}:{id}", rows.ledger)));
-            }
+            };
             let workflow = workflow(&ctx).map(Into::into);
             let origin = Origin { sender: decision.actor(), batch: None, workflow, is_direct: false };
             Ok::<_, Error>(match ledger.open_reversal(id, decision, &origin, false).await? {
@@ -191,6 +191,7 @@ impl Activities {
                     Reopened::Ended(ended.into_state().into())
                 }
                 Ok(open) => Reopened::Row((open.row.request, open.row.progress).into()),
+                Err(Refusal::NothingLeft) => Reopened::NothingLeft(Box::new(original.into())),
                 Err(Refusal::Conflict(conflict)) => Reopened::Conflict(*conflict),
                 Err(refusal) => Reopened::Refused(format!("transfer {id} cannot be reversed: {refusal}")),
             })

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
 use utoipa::ToSchema;
 
-use crate::{Actor, Controls, Gate, Reason, Request, Sending, Time};
+use crate::{Actor, Controls, Gate, Reason, Request, Sending, Shares, Time};
 
 /// What the first writer put in a debit or a slot. It never changes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr)]
@@ -167,6 +167,11 @@ impl Progress {
     /// When a paid transfer was wholly reversed, or returned by the bank.
     pub fn undoing(&self) -> Option<Stop> {
         self.stop.filter(|stop| matches!(stop.reason, Reason::Reversed | Reason::PayoutReturned))
+    }
+
+    /// What its payees get: as it was asked, or as it was captured.
+    pub fn shares(&self, request: &Request) -> Shares {
+        self.controls.kept.as_ref().map_or_else(|| request.shares(), |kept| kept.shares.clone())
     }
 
     pub fn reversed_minor(&self) -> i64 {

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use crate::{
     AccountId, Invalid, LedgerName, Memo, Metadata, Money, Note, Shares, Split, TransferId, plain,
-    shares::check_splits,
+    shares::{check_amounts, check_splits},
 };
 
 const DEADLINE_SECONDS_DEFAULT: u32 = 15 * 60;
@@ -65,8 +65,9 @@ impl Request {
     /// Reads and checks a workflow's input. That may be a reversal's row, when it is run again.
     pub fn from_json(json: &[u8]) -> Result<Self, Invalid> {
         let request: Self = serde_json::from_slice(json)?;
-        if request.reverses.is_none() {
-            request.check()?;
+        match request.reverses {
+            None => request.check()?,
+            Some(_) => drop(check_amounts(request.amount, &request.splits, 1)?),
         }
         Ok(request)
     }

@@ -155,7 +155,7 @@ pub(crate) fn check_splits(request: &Request) -> Result<(), Invalid> {
 }
 
 /// Returns what is left for the target.
-fn check_amounts(total: Money, splits: &[Split], least_minor: i64) -> Result<i64, Invalid> {
+pub(crate) fn check_amounts(total: Money, splits: &[Split], least_minor: i64) -> Result<i64, Invalid> {
     if splits.len() > SPLITS_MAX {
         return Err(Invalid(format!("there are {} splits; give {SPLITS_MAX} at most", splits.len())));
     }

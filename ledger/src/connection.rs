@@ -25,7 +25,7 @@ use tokio::{
     time::timeout,
 };
 
-use crate::{Cause, Error, Misconfiguration, pool::Pool, step::Glance, url::Server};
+use crate::{Cause, Error, Misconfiguration, pool::Pool, spelling::OddSpellings, step::Glance, url::Server};
 
 const SHORT_LOCK_WAIT: Duration = Duration::from_millis(100);
 const LONG_LOCK_WAIT: Duration = Duration::from_secs(5);
@@ -77,7 +77,7 @@ pub struct Ledger {
     /// When each account was last found locked.
     pub(crate) locked_accounts: std::sync::Mutex<HashMap<AccountId, Instant>>,
     pub(crate) glance: std::sync::Mutex<Option<Glance>>,
-    pub(crate) has_odd_spellings: OnceLock<bool>,
+    pub(crate) odd_spellings: OnceLock<OddSpellings>,
     pub(crate) rows_left: Notify,
 }
 
@@ -100,7 +100,7 @@ impl Ledger {
             locking_steps: 0.into(),
             locked_accounts: Default::default(),
             glance: None.into(),
-            has_odd_spellings: OnceLock::new(),
+            odd_spellings: OnceLock::new(),
             rows_left: Notify::new(),
             name,
             options,
@@ -109,6 +109,11 @@ impl Ledger {
 
     pub fn name(&self) -> &LedgerName {
         &self.name
+    }
+
+    /// Whether its last answer was an outage.
+    pub(crate) fn is_down(&self) -> bool {
+        self.is_down.load(Relaxed)
     }
 
     /// Runs `work` in one durable transaction. After a short wait for a lock, it is run once more.

@@ -76,22 +76,6 @@ impl Ledger {
                 .map(|row| Reversal { row, original: books.stored(&of).cloned().expect("it was just read") }))
         };
         let step = Step { rows: vec![&of, &id], workflow: origin.workflow.as_deref(), ..Step::default() };
-        let opened = if is_rehearsal {
-            self.rehearse_step(&step, &rules).await
-        } else {
-            self.take(&step, &rules).await
-        };
-        match opened? {
-            Err(Refusal::NothingLeft) if decision.part.is_none() => self.last_reversal(&of).await,
-            opened => Ok(opened),
-        }
-    }
-
-    /// Whoever asks for all that is left, when nothing is, joins the reversal that has the rest.
-    async fn last_reversal(&self, of: &TransferId) -> Result<Result<Reversal, Refusal>, Error> {
-        let rows = self.reversals(&[of]).await?.into_iter();
-        let row = rows.max_by_key(|row| (row.progress.ended_at.is_none(), row.progress.was_paid()));
-        let found = row.zip(self.find(&[of]).await?.remove(0));
-        Ok(found.map(|(row, original)| Reversal { row, original }).ok_or(Refusal::NothingLeft))
+        if is_rehearsal { self.rehearse_step(&step, &rules).await } else { self.take(&step, &rules).await }
     }
 }

@@ -62,32 +62,13 @@ impl FirstTry {
         Self(Arc::new(Shared { ledgers, finding, starting, advancing }))
     }
 
-    /// Debits, and takes the steps that follow. After an error it is unknown whether there is a row.
-    pub async fn send(&self, request: Request, origin: Origin) -> Result<Debited, Error> {
-        let this = self.clone();
-        to_the_end(async move {
-            Ok(match this.debit(request, origin).await? {
-                Ok(row) => Ok(this.advance(row).await),
-                conflict => conflict,
-            })
-        })
-        .await
-    }
-
-    /// Stores a decision about `row`, and takes the steps that follow.
-    pub async fn decide(&self, row: &Transfer, decision: Decision) -> Result<Ruled, Error> {
-        let (this, row) = (self.clone(), row.clone());
-        to_the_end(async move {
-            let (row, ruling) = this.store_decision(&row, decision).await?;
-            Ok((this.advance(row).await, ruling))
-        })
-        .await
-    }
-
-    /// Takes the steps of a row that has just been written, such as a reversal's.
+    /// Takes the steps of a row that has just been debited or decided.
     pub async fn carry(&self, row: Transfer) -> Transfer {
+        if !needs_a_step(&row) {
+            return row;
+        }
         let this = self.clone();
-        to_the_end(async move { this.advance(row).await }).await
+        tokio::spawn(async move { this.advance(row).await }).await.expect("the steps do not panic")
     }
 
     /// The row as it is now.
@@ -100,7 +81,7 @@ impl FirstTry {
         self.0.finding.join(ledger.clone(), id, serve).await
     }
 
-    /// Only the debit, for a transfer that a workflow is to carry on.
+    /// After an error it is unknown whether there is a row.
     pub async fn debit(&self, request: Request, origin: Origin) -> Result<Debited, Error> {
         let ledgers = &self.0.ledgers;
         let source = ledgers.get(&request.ledger())?;
@@ -116,8 +97,8 @@ impl FirstTry {
         }
     }
 
-    /// Only the decision.
-    pub async fn store_decision(&self, row: &Transfer, decision: Decision) -> Result<Ruled, Error> {
+    /// `row` is as the caller has just read it.
+    pub async fn decide(&self, row: &Transfer, decision: Decision) -> Result<Ruled, Error> {
         let source = self.0.ledgers.get(&row.request.ledger())?;
         match self.start(source, Start::Decide(row.clone(), decision)).await? {
             Started::Ruled(ruled) => Ok(ruled),
@@ -153,14 +134,13 @@ impl FirstTry {
         let is_to_check = row.progress.is_direct && row.progress.is_by_url(Step::CheckFraud);
         let Some(check) = self.0.ledgers.fraud_check.get().filter(|_| is_to_check) else { return row };
         let Some(verdict) = check(row.clone()).await else { return row };
-        self.store_decision(&row, verdict).await.map_or(row, |(checked, _)| checked)
+        self.decide(&row, verdict).await.map_or(row, |(checked, _)| checked)
     }
 
     async fn advance(&self, row: Transfer) -> Transfer {
         let row = self.check_fraud(row).await;
         let (step, ledgers) = (row.progress.step(), self.0.ledgers.clone());
-        // A row with a workflow of its own is left to it.
-        if !row.progress.is_direct || step == Step::Done || step.rests() {
+        if !needs_a_step(&row) {
             return row;
         }
         let (source, target) = (row.request.ledger(), row.request.target_account_id.ledger());
@@ -223,6 +203,7 @@ fn each<T>(count: usize, answers: Result<Vec<T>, Error>) -> Vec<Result<T, Error>
     }
 }
 
-async fn to_the_end<T: Send + 'static>(steps: impl Future<Output = T> + Send + 'static) -> T {
-    tokio::spawn(steps).await.expect("the steps do not panic")
+/// A row with a workflow of its own is left to it.
+fn needs_a_step(row: &Transfer) -> bool {
+    row.progress.is_direct && row.progress.ended_at.is_none() && !row.progress.step().rests()
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use remit_domain::{Time, Transfer, TransferId};
+use remit_domain::{AWAITS_CLOCK, Time, Transfer, TransferId};
 
 use crate::{Error, Ledger, Named, column, rows};
 
@@ -66,7 +66,7 @@ impl Ledger {
         .await
     }
 
-    /// Makes those of these rows that are open due after `wait`. Whoever is working on rows keeps
+    /// Makes those of these rows that have a step to take due after `wait`. Whoever is working on rows keeps
     /// them from being run again with this.
     pub async fn postpone(&self, ids: &[&TransferId], wait: Duration) -> Result<(), Error> {
         if ids.is_empty() {
@@ -78,13 +78,36 @@ impl Ledger {
             let postpone = sqlx::query!(
                 "UPDATE remit.open_transfers open SET due_at = $2
                 FROM (SELECT source, id FROM remit.open_transfers
-                    WHERE (source, id) IN (SELECT source, id FROM remit.transfers WHERE id = ANY($1))
+                    WHERE (source, id) IN (SELECT source, id FROM remit.transfers WHERE id = ANY($1)) AND awaits <> $3
                     FOR NO KEY UPDATE SKIP LOCKED) held
                 WHERE (open.source, open.id) = (held.source, held.id)",
                 &ids,
                 tx.now + wait,
+                AWAITS_CLOCK,
             );
             postpone.execute(&mut *tx.db).await?;
+            Ok(())
+        })
+        .await
+    }
+
+    /// Gives claimed rows that still rest at a gate their own time again.
+    pub async fn let_rest(&self, rows: &[Transfer]) -> Result<(), Error> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        self.transact(async |tx| {
+            let rest = sqlx::query!(
+                "UPDATE remit.open_transfers open SET due_at = rest.due_at
+                FROM unnest($1::text[], $2::text[], $3::timestamptz[]) AS rest (source, id, due_at)
+                WHERE (open.source, open.id) = (rest.source, rest.id) AND awaits = $4 AND rest.due_at > $5",
+                &column(rows, |row| row.request.source_account_id.to_string()),
+                &column(rows, |row| row.request.id().to_string()),
+                &column(rows, |row| row.due_at(tx.now).unwrap_or(tx.now)),
+                AWAITS_CLOCK,
+                tx.now,
+            );
+            rest.execute(&mut *tx.db).await?;
             Ok(())
         })
         .await

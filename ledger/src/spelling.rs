@@ -4,8 +4,9 @@
 use std::{borrow::Cow, collections::HashMap, ops::Deref, str::FromStr};
 
 use remit_domain::{AccountId, Request, TransferId, is_plain, plain};
+use sqlx::PgConnection;
 
-use crate::{Error, Ledger, Ledgers, column};
+use crate::{Cause, Error, Ledger, Ledgers, column};
 
 /// Each of these has names of its own.
 #[derive(Debug, Clone, Copy, strum::IntoStaticStr)]
@@ -17,26 +18,32 @@ pub enum Named {
     Batch,
 }
 
+/// The stored spellings of each plain name. The plain one is first, if it is among them.
+type Spellings = HashMap<String, Vec<String>>;
+
+pub(crate) struct OddSpellings {
+    /// Whether ids must be looked up. They may be too many to keep.
+    has_ids: bool,
+    accounts: Spellings,
+}
+
 impl Ledger {
     /// Each name as this ledger stores it, or would.
     pub async fn spell<'a, T>(&self, kind: Named, names: &[&'a T]) -> Result<Vec<Cow<'a, T>>, Error>
     where
         T: Clone + FromStr + Deref<Target = str>,
     {
-        let mut stored: HashMap<String, Vec<String>> = HashMap::new();
-        if self.has_odd_spellings().await? {
-            let plains = column(names, |name| plain(name).into_owned());
-            let rows = self.transact(async |tx| {
-                let query = sqlx::query!(
-                    "SELECT plain, stored FROM remit.spellings WHERE kind = $1 AND plain = ANY($2)
-                    ORDER BY stored <> plain, stored",
-                    <&str>::from(kind),
-                    &plains,
-                );
-                Ok(query.fetch_all(&mut *tx.db).await?)
-            });
-            rows.await?.into_iter().for_each(|row| stored.entry(row.plain).or_default().push(row.stored));
-        }
+        let read;
+        let odd = self.odd_spellings().await?;
+        let stored = match kind {
+            Named::Account => &odd.accounts,
+            _ if !odd.has_ids => &Spellings::new(),
+            _ => {
+                let plains = column(names, |name| plain(name).into_owned());
+                read = self.transact(async |tx| spellings(tx.db, kind, Some(&plains)).await).await?;
+                &read
+            }
+        };
         let spell = |name: &&'a T| {
             let plain = plain(name);
             let spelt = match stored.get(&*plain) {
@@ -56,19 +63,37 @@ impl Ledger {
         Ok(self.spell(Named::Transfer, &[id]).await?.remove(0).into_owned())
     }
 
-    /// No odd spelling is stored any more, so this is asked once.
-    pub(crate) async fn has_odd_spellings(&self) -> Result<bool, Error> {
-        let ask = || {
-            self.on_connection(async |db, _| {
-                let query = sqlx::query_scalar!(r#"SELECT EXISTS (SELECT FROM remit.spellings) AS "any!""#);
-                Ok(query.fetch_one(db).await?)
-            })
-        };
-        match self.has_odd_spellings.get() {
-            Some(known) => Ok(*known),
-            None => ask().await.map(|has| *self.has_odd_spellings.get_or_init(|| has)),
+    /// No odd spelling is stored any more, so this is read once.
+    async fn odd_spellings(&self) -> Result<&OddSpellings, Error> {
+        if let Some(known) = self.odd_spellings.get() {
+            return Ok(known);
         }
+        let read = self.on_connection(async |db, _| {
+            let any = sqlx::query_scalar!(r#"SELECT EXISTS (SELECT FROM remit.spellings) AS "any!""#);
+            let has_ids = any.fetch_one(&mut *db).await?;
+            let accounts =
+                if has_ids { spellings(db, Named::Account, None).await? } else { Spellings::new() };
+            Ok(OddSpellings { has_ids, accounts })
+        });
+        read.await.map(|read| self.odd_spellings.get_or_init(|| read))
     }
+}
+
+async fn spellings(
+    db: &mut PgConnection,
+    kind: Named,
+    plains: Option<&[String]>,
+) -> Result<Spellings, Cause> {
+    let rows = sqlx::query!(
+        "SELECT plain, stored FROM remit.spellings WHERE kind = $1 AND plain = ANY(coalesce($2::text[],
+            ARRAY(SELECT plain FROM remit.spellings WHERE kind = $1 AND $2::text[] IS NULL)))
+        ORDER BY stored <> plain, stored",
+        <&str>::from(kind),
+        plains,
+    );
+    let mut all = Spellings::new();
+    rows.fetch_all(db).await?.into_iter().for_each(|row| all.entry(row.plain).or_default().push(row.stored));
+    Ok(all)
 }
 
 impl Ledgers {
@@ -79,8 +104,13 @@ impl Ledgers {
         source: &Ledger,
         requests: &'a [Request],
     ) -> Result<Cow<'a, [Request]>, Error> {
-        source.has_odd_spellings().await?;
-        let is_odd = |ledger: &Ledger| ledger.has_odd_spellings.get() == Some(&true);
+        source.odd_spellings().await?;
+        let is_target = |ledger: &&Ledger| requests.iter().any(|it| it.target_account_id.is_in(&ledger.name));
+        let unread = self.iter().filter(|ledger| ledger.odd_spellings.get().is_none() && !ledger.is_down());
+        for target in Vec::from_iter(unread.filter(is_target)) {
+            target.odd_spellings().await.ok();
+        }
+        let is_odd = |ledger: &Ledger| ledger.odd_spellings.get().is_some_and(|odd| odd.has_ids);
         let is_as_stored =
             |request: &Request| is_plain(request.id()) && request.accounts().all(|id| is_plain(id));
         if !self.iter().any(is_odd) && requests.iter().all(is_as_stored) {

@@ -36,17 +36,26 @@ pub struct FundingOrder {
     pub metadata: Metadata,
 }
 
+/// The account may have been there before, so only a caller who may read learns what it holds.
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
+#[serde(untagged)]
+pub enum Opened {
+    Whole(AccountDetails),
+    Brief { account: AccountId, currency: Currency, status: AccountStatus },
+}
+
 impl Service {
     /// Opening it again changes nothing.
-    pub async fn open_account(
-        &self,
-        caller: &Caller,
-        id: &AccountId,
-        currency: Currency,
-    ) -> Result<AccountDetails> {
+    pub async fn open_account(&self, caller: &Caller, id: &AccountId, currency: Currency) -> Result<Opened> {
         caller.require(Permission::Send)?;
         let opened = self.ledger_of(id)?.open_account(id, currency).await?;
-        self.after_change(id, opened.map_err(Into::into)).await
+        let details = self.after_change(id, opened.map_err(Into::into)).await?;
+        let AccountView { account, currency, status, .. } = details.view.clone();
+        Ok(if caller.may(Permission::Read) {
+            Opened::Whole(details)
+        } else {
+            Opened::Brief { account, currency, status }
+        })
     }
 
     pub async fn account(&self, caller: &Caller, id: &AccountId) -> Result<AccountDetails> {

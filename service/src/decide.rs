@@ -4,13 +4,16 @@
 //! have one winner and an orphan can be decided too. The steps that follow are then taken here, or
 //! by the row's own workflow if it has one. With Temporal alone, a signal carries the decision.
 
-use std::{future::pending, time::Duration};
+use std::{
+    future::pending,
+    time::{Duration, Instant},
+};
 
 use remit_domain::{Action, Currency, Decision, Progress, State, Step, Transfer};
 use remit_starter::Run;
 
 use crate::{
-    Caller, Decided, Error, Noted, Notice, Order, Permission, Result, Service,
+    Caller, Decided, Effect, Error, Noted, Notice, Order, Permission, Result, Service,
     follow::has_ended,
     locate::{Found, InDoubt},
     order::check,
@@ -76,11 +79,15 @@ impl Service {
         wait: Duration,
         give_up: impl Future<Output = Notice>,
     ) -> Result<Noted<Decided>> {
-        let (mut row, ruling) = self.first_try.decide(row, decision.clone()).await?;
-        let is_late = ruling.is_err() && row.request.reverses.is_some();
+        let give_up_at = Instant::now() + wait;
+        let (row, ruling) = self.first_try.decide(row, decision.clone()).await?;
+        let mut row = self.carry(row, wait).await;
+        let (is_late, wait) = (ruling.is_err(), give_up_at.saturating_duration_since(Instant::now()));
         check(&row, decision, ruling)?;
-        let is_enough =
-            |progress: &Progress| is_late || is_settled(has_ended(progress), progress.step(), decision);
+        let row_is_reversal = row.request.reverses.is_some();
+        let is_enough = |progress: &Progress| {
+            is_late && row_is_reversal || is_settled(has_ended(progress), progress.step(), decision)
+        };
         let notice = match self.wake(&row, wait).await {
             Err(not_woken) => Some(not_woken),
             Ok(()) => tokio::select! {
@@ -88,7 +95,12 @@ impl Service {
                 notice = give_up => Some(notice),
             },
         };
-        Ok(Noted { value: Decided::new(&decision.action, row.into()), notices: Vec::from_iter(notice) })
+        let mut value = Decided::new(&decision.action, row.into());
+        // It is still being refunded, but this decision is certain to have done nothing.
+        if is_late && value.effect == Effect::Pending {
+            value.effect = Effect::NotPaid;
+        }
+        Ok(Noted { value, notices: Vec::from_iter(notice) })
     }
 
     /// Never returns while there is a worker.

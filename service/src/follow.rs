@@ -9,10 +9,16 @@ use crate::{Error, Notice, Service};
 
 /// Temporal gets this long even from a caller who will not wait.
 const WAKE_TIME_MIN: Duration = Duration::from_secs(5);
+const FIRST_TRY_TIME_MIN: Duration = Duration::from_millis(500);
 const PAUSE_FIRST: Duration = Duration::from_millis(5);
 const PAUSE_MAX: Duration = Duration::from_millis(250);
 
 impl Service {
+    /// Gives a row that has just been written its first try. If that outlasts the wait it goes on by itself.
+    pub(crate) async fn carry(&self, row: Transfer, wait: Duration) -> Transfer {
+        timeout(wait.max(FIRST_TRY_TIME_MIN), self.first_try.carry(row.clone())).await.unwrap_or(row)
+    }
+
     /// Has the row's own workflow read it again, if it is meant to have one. Failing that the row
     /// is only later, since it falls due by itself.
     pub(crate) async fn wake(&self, row: &Transfer, wait: Duration) -> Result<(), Notice> {

@@ -47,7 +47,7 @@ impl Service {
     ) -> Result<Decided> {
         let mut id = None;
         if let Some(row) = self.open_reversal(&original, &decision, false).await? {
-            let mut row = self.first_try.carry(row).await;
+            let mut row = self.carry(row, wait).await;
             self.follow(&mut row, wait, is_at_rest).await;
             id = Some(row.request.id().clone());
         }

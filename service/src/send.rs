@@ -1,6 +1,6 @@
 //! Sending a transfer with no workflow first.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use chrono::Utc;
 use remit_domain::{Gate, Origin, Progress, Request, State};
@@ -29,10 +29,9 @@ impl Service {
         self.admit(caller, &request)?;
         self.ledger_of(&request.source_account_id)?;
         let origin = Origin { is_direct: carrier == Carrier::FirstTry, ..Origin::direct(caller.actor()) };
-        let mut row = match carrier {
-            Carrier::FirstTry => self.first_try.send(request, origin).await??,
-            Carrier::Workflow => self.first_try.debit(request, origin).await??,
-        };
+        let give_up_at = Instant::now() + wait;
+        let mut row = self.carry(self.first_try.debit(request, origin).await??, wait).await;
+        let wait = give_up_at.saturating_duration_since(Instant::now());
         if self.wake(&row, wait).await.is_ok() {
             let outlasts = |gate: &Gate| matches!(gate, Gate::Delay { until } if *until > Utc::now() + wait);
             let is_enough =

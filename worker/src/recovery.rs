@@ -5,7 +5,7 @@
 //! Temporal in sets. An extra run is always safe, and extra runs do not pile up: a claimed row is not due
 //! again for a while, and the rows that await one thing have only a few sets under way.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, pin::pin, sync::Arc, time::Duration};
 
 use remit_domain::{AWAITS_CLOCK, Action, Decision, LedgerName, Transfer};
 use remit_ledger::{Ledger, Ledgers};
@@ -13,28 +13,30 @@ use remit_settings::Temporal;
 use remit_starter::{Client, Pack};
 use tokio::{
     sync::{Notify, OnceCell, Semaphore},
-    time::sleep,
+    time::{sleep, timeout},
 };
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(400);
 const OUTAGE_PAUSE: Duration = Duration::from_secs(2);
 const SET_ROWS_MAX: u32 = 500;
-const SETS_AT_ONCE: usize = 3;
-/// A set behind a slow service may take minutes. After this long its turn goes to another.
+/// A set that is still going after a moment waits for something slow, maybe for one row's sake. It
+/// then makes way for new sets, and counts only against the larger bound.
+const NEW_SETS_AT_ONCE: usize = 3;
+const NEW_SET_TIME: Duration = Duration::from_secs(2);
+const SETS_AT_ONCE: usize = 40;
 const SET_WAIT_MAX: Duration = Duration::from_secs(600);
-const UNTIMED_REST: Duration = Duration::from_secs(24 * 3600);
 
 struct Recovery {
     ledgers: Arc<Ledgers>,
     name: LedgerName,
     temporal: Temporal,
     client: OnceCell<Client>,
-    set_ended: Notify,
+    turn_freed: Notify,
 }
 
 pub async fn run(ledgers: Arc<Ledgers>, name: LedgerName, temporal: Temporal) {
     let recovery =
-        Arc::new(Recovery { ledgers, name, temporal, client: OnceCell::new(), set_ended: Notify::new() });
+        Arc::new(Recovery { ledgers, name, temporal, client: OnceCell::new(), turn_freed: Notify::new() });
     let mut turns = HashMap::new();
     loop {
         match recovery.pass(&mut turns).await {
@@ -42,7 +44,7 @@ pub async fn run(ledgers: Arc<Ledgers>, name: LedgerName, temporal: Temporal) {
             Ok(false) => tokio::select! {
                 () = sleep(LOOK_INTERVAL) => {}
                 () = recovery.ledger().rows_left() => {}
-                () = recovery.set_ended.notified() => {}
+                () = recovery.turn_freed.notified() => {}
             },
             Err(error) => {
                 tracing::warn!("the rows that are due will be looked for again: {error}");
@@ -60,29 +62,38 @@ impl Recovery {
     /// Starts a set for each thing that is awaited and has a turn free. Returns whether it started any.
     async fn pass(
         self: &Arc<Self>,
-        turns: &mut HashMap<String, Arc<Semaphore>>,
+        turns: &mut HashMap<String, [Arc<Semaphore>; 2]>,
     ) -> Result<bool, remit_ledger::Error> {
         let mut has_started = false;
         for awaits in self.ledger().awaited().await? {
-            let turns = turns.entry(awaits.clone()).or_insert_with(|| Semaphore::new(SETS_AT_ONCE).into());
-            let Ok(turn) = turns.clone().try_acquire_owned() else { continue };
+            let bounds = || [NEW_SETS_AT_ONCE, SETS_AT_ONCE].map(|sets| Semaphore::new(sets).into());
+            let turns = turns.entry(awaits.clone()).or_insert_with(bounds).clone();
+            let [Ok(new_turn), Ok(turn)] = turns.map(Semaphore::try_acquire_owned) else { continue };
             let (this, rows) = (self.clone(), self.ledger().claim_due(&awaits, SET_ROWS_MAX).await?);
             if rows.is_empty() {
                 continue;
             }
             has_started = true;
             tokio::spawn(async move {
-                let ran =
-                    if awaits == AWAITS_CLOCK { this.expire(rows).await } else { this.run_again(rows).await };
-                if let Err(error) = ran {
-                    tracing::warn!(ledger = %this.name, "rows that are due will be tried again: {error:#}");
-                    sleep(OUTAGE_PAUSE).await;
+                let mut running = pin!(this.run_set(&awaits, rows));
+                let is_slow = timeout(NEW_SET_TIME, &mut running).await.is_err();
+                drop(new_turn);
+                this.turn_freed.notify_one();
+                if is_slow {
+                    running.await;
                 }
                 drop(turn);
-                this.set_ended.notify_one();
             });
         }
         Ok(has_started)
+    }
+
+    async fn run_set(self: &Arc<Self>, awaits: &str, rows: Vec<Transfer>) {
+        let ran = if awaits == AWAITS_CLOCK { self.expire(rows).await } else { self.run_again(rows).await };
+        if let Err(error) = ran {
+            tracing::warn!(ledger = %self.name, "rows that are due will be tried again: {error:#}");
+            sleep(OUTAGE_PAUSE).await;
+        }
     }
 
     async fn expire(self: &Arc<Self>, rows: Vec<Transfer>) -> anyhow::Result<()> {
@@ -91,8 +102,7 @@ impl Recovery {
         let mut rows =
             self.ledgers.advance(ledger, ruled.into_iter().map(|(row, _)| row).collect(), None).await;
         rows.retain(|row| row.progress.step().rests());
-        let untimed = rows.iter().filter(|row| row.progress.expires_at(&row.request).is_none());
-        ledger.postpone(&Vec::from_iter(untimed.map(|row| row.request.id())), UNTIMED_REST).await?;
+        ledger.let_rest(&rows).await?;
         // One that came through Temporal and still waits may have lost its workflow. Gates that run
         // out meanwhile must not wait for Temporal.
         rows.retain(|row| !row.progress.is_direct);

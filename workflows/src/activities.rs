@@ -121,6 +121,8 @@ pub enum Reopened {
     Row(Box<(Request, Progress)>),
     /// The original's state, in which `reversal_failure` is this reversal's.
     Ended(Box<State>),
+    /// Other reversals have all of it. The original's state is from just before that was found.
+    NothingLeft(Box<State>),
     Conflict(Conflict),
     Refused(String),
 }

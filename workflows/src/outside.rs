@@ -69,8 +69,8 @@ pub(crate) fn ask<'a, W>(
             asking.map(|reply| Some(verdict(reply.ok()))).boxed_local()
         }
         Step::SendPayout => {
-            let (order, label) =
-                (order(), format!("Pay {} to {}", request.amount, request.target_account_id));
+            let order = order();
+            let label = format!("Pay {} to {}", order.request.amount, request.target_account_id);
             let options = options(Retry::For(time_until(ctx, order.send_before)), &label, service.timeout);
             ctx.execute_activity(Outside::send_payout, Json(order), options).map(outcome).boxed_local()
         }

@@ -1,15 +1,19 @@
 //! `ReverseTransfer`: opens a reversal of a completed transfer, and runs the saga on that reversal's row.
 
-use remit_domain::{Action, Decision, Invalid, LedgerName, Note, Part, Split, State, Step, TransferId};
+use std::time::Duration;
+
+use remit_domain::{
+    Action, Decision, Invalid, LedgerName, Note, Part, Refusal, Split, State, Step, TransferId,
+};
 use serde::{Deserialize, Serialize};
 use temporalio_common::data_converters::RawValue;
 use temporalio_macros::{workflow, workflow_methods};
-use temporalio_sdk::{WorkflowContext, WorkflowContextView, WorkflowResult};
+use temporalio_sdk::{WorkflowCancellationToken, WorkflowContext, WorkflowContextView, WorkflowResult};
 
 use crate::{
     Json,
     activities::{Deciding, Reopened, Rows, Steps},
-    calls::{Call, Retry, Unknown},
+    calls::{Call, Retry, Unknown, timer},
     json,
     run::{HasRun, Run},
     saga::{Ending, Saga},
@@ -37,6 +41,7 @@ pub struct Reversal {
 
 /// Release 0.1 reopened the transfer's own row, and its runs close with that row.
 const OWN_ROW: &str = "reversal-row";
+const PAUSE_MAX: Duration = Duration::from_secs(60);
 
 #[workflow]
 #[derive(Default)]
@@ -46,17 +51,16 @@ pub struct ReverseTransfer(Run);
 impl ReverseTransfer {
     #[run]
     pub async fn run(ctx: &mut WorkflowContext<Self>, input: RawValue) -> WorkflowResult<State> {
-        let mut reversal: Reversal =
+        let reversal: Reversal =
             serde_json::from_slice(json::bytes(&input)).map_err(|error| refuse(Invalid::from(error)))?;
         let part = reversal.part().map_err(refuse)?;
-        let id = reversal.id.get_or_insert_with(|| ctx.uuid4().try_into().expect("a UUID is a valid id"));
-        let decision =
-            Decision::new(Action::Reverse { token: id.to_string() }, &*reversal.by, &*reversal.reason);
+        let id = reversal.id.as_ref().map_or_else(|| ctx.uuid4(), ToString::to_string);
+        let decision = Decision::new(Action::Reverse { token: id }, &*reversal.by, &*reversal.reason);
         let deciding = Deciding {
             rows: Rows { ledger: reversal.ledger.clone(), ids: vec![reversal.transaction_id.clone()] },
             decision: Decision { part, ..decision },
         };
-        let mut label = "Open the reversal";
+        let (mut label, mut pause) = ("Open the reversal", Duration::from_millis(250));
         loop {
             let options = Call::new(Retry::Forever, label).on_ledger();
             let reopening = ctx.execute_activity(Steps::reopen, Json(deciding.clone()), options);
@@ -65,6 +69,22 @@ impl ReverseTransfer {
                     Reopened::Row(row) => *row,
                     Reopened::Ended(state) if state.reversal_failure.is_none() => return Ok(*state),
                     Reopened::Ended(state) => return Err(fail(state.reversal_failure, *state)),
+                    Reopened::NothingLeft(_) if reversal.id.is_some() => {
+                        return Err(refuse(Invalid(Refusal::NothingLeft.to_string())));
+                    }
+                    Reopened::NothingLeft(state) if state.compensated && state.reversing_minor == 0 => {
+                        return Ok(*state);
+                    }
+                    Reopened::NothingLeft(_) if ctx.continue_as_new_suggested() => {
+                        match ctx.continue_as_new(input, Default::default())? {}
+                    }
+                    // If one of the others fails, its part is this run's to reverse.
+                    Reopened::NothingLeft(_) => {
+                        timer(ctx, pause, "Wait for the other reversals", &WorkflowCancellationToken::new())
+                            .await;
+                        pause = PAUSE_MAX.min(pause * 2);
+                        continue;
+                    }
                     Reopened::Conflict(conflict) => return Err(refuse(conflict)),
                     Reopened::Refused(why) => return Err(refuse(Invalid(why))),
                 },
@@ -72,7 +92,7 @@ impl ReverseTransfer {
                 Err(unknown) => return Err(refuse(Invalid(unknown.why.to_string()))),
             };
             let Ending::Reached(state) = Saga::new(ctx, request).finish(row).await else {
-                match ctx.continue_as_new(Json(reversal).raw(), Default::default())? {}
+                match ctx.continue_as_new(input, Default::default())? {}
             };
             if !ctx.patched(OWN_ROW) {
                 let is_taken_back = state.executed_steps.contains(&Step::TakeBack);

@@ -80,7 +80,10 @@ pub struct StatusChange {
 pub async fn run(context: &Context, command: Command) -> anyhow::Result<Exit> {
     let Context { service, caller, .. } = context;
     let account = match command {
-        Command::Open { account, currency } => service.open_account(caller, &account, currency).await?,
+        Command::Open { account, currency } => {
+            service.open_account(caller, &account, currency).await?;
+            service.account(caller, &account).await?
+        }
         Command::Fund(funding) => fund(context, FundingKind::Funding, funding).await?,
         Command::Withdraw(funding) => fund(context, FundingKind::Withdrawal, funding).await?,
         Command::Overdraft { account, limit, signature } => {

@@ -38,9 +38,8 @@ pub struct Transfer {
 }
 
 impl Transfer {
-    /// What its payees get: as it was asked, or as it was captured.
     pub fn shares(&self) -> Shares {
-        self.progress.controls.kept.as_ref().map_or_else(|| self.request.shares(), |kept| kept.shares.clone())
+        self.progress.shares(&self.request)
     }
 
     /// The part of its shares that goes through the slot.

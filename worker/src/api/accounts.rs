@@ -4,7 +4,7 @@ use axum::Json;
 use remit_domain::{
     AccountId, AccountStatus, Currency, FundingKind, Invalid, Memo, Metadata, Note, Time, TransferId,
 };
-use remit_service::{AccountDetails, AccountView, Cursor, FundingOrder, Page, Period, Statement};
+use remit_service::{AccountDetails, AccountView, Cursor, FundingOrder, Opened, Page, Period, Statement};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -43,8 +43,8 @@ struct NewAccount {
 ///
 /// Opening it again changes nothing.
 #[utoipa::path(post, path = "/v1/accounts", tag = "accounts", request_body = NewAccount,
-    responses((status = 200, description = "The account", body = AccountDetails)))]
-async fn open_account(call: Call, Object(new): Object<NewAccount>) -> Account {
+    responses((status = 200, description = "The account. A key that may not read gets only its name, currency and status", body = Opened)))]
+async fn open_account(call: Call, Object(new): Object<NewAccount>) -> Result<Json<Opened>> {
     Ok(Json(call.api.service.open_account(&call.caller, &new.account, new.currency).await?))
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use futures::future::join;
-use remit_domain::{Decision, Service, Step};
+use remit_domain::{Action, Decision, Service, Step};
 use temporalio_sdk::workflows::join_all;
 
 use super::{
@@ -33,7 +33,15 @@ impl Lane<'_> {
     /// Sends the payouts, which are all to one rail, and asks once about each that is left unknown.
     pub async fn pay(&self, rows: &mut [Row]) {
         let sender = &self.ctx.uuid4();
+        let has_sends = rows.iter().any(|row| row.rides_at(Step::SendPayout));
         self.ask_each_service(Step::SendPayout, rows, |row| row.rides_at(Step::SendPayout), sender).await;
+        // Another run may have renewed its claims while these sends took their time.
+        let is_anothers = |row: &Row| {
+            has_sends
+                && row.rides_at(Step::FencePayout)
+                && row.progress().sending().is_some_and(|it| it.token != *sender)
+        };
+        self.decide(pick(rows, is_anothers), Decision::automatic(Action::Expire, "")).await;
         let time = now(self.ctx);
         let asked: BTreeSet<usize> =
             rows.iter().filter(|row| row.is_to_ask_about(sender, time)).map(|row| row.place).collect();

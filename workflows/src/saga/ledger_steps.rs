@@ -1,6 +1,8 @@
 //! The steps that the ledgers answer.
 
-use remit_domain::{Action, Decision, Progress, RequestError, Review, ReviewPolicy, ReviewReason, Step};
+use remit_domain::{
+    Action, Decision, Money, Progress, RequestError, Review, ReviewPolicy, ReviewReason, Step,
+};
 
 use super::Saga;
 use crate::{
@@ -44,11 +46,10 @@ impl<W: HasRun> Saga<'_, W> {
 
     /// Credits or takes back, for as long as the deadline allows and nobody cancels.
     pub(super) async fn go_forward(&self, row: &Progress) {
-        let (amount, target) = (self.request.amount, &self.request.target_account_id);
         let retry = Retry::For(time_until(self.ctx, row.deadline_at(&self.request)));
         let call = match row.step() {
-            Step::TakeBack => Call::new(retry, format_args!("Take {amount} back from {target}")),
-            _ => Call::new(retry, format_args!("Give {amount} to {target}")),
+            Step::TakeBack => Call::new(retry, format_args!("Take back the payment of {}", self.payees(row))),
+            _ => Call::new(retry, format_args!("Give {}", self.payees(row))),
         };
         if let Some(Ok(outcomes)) =
             self.unless(may_stop, &call.token, call.step(self.ctx, row.step(), self.rows())).await
@@ -62,11 +63,12 @@ impl<W: HasRun> Saga<'_, W> {
 
     /// Fences or refunds. This never gives up: when it stays stuck it calls for a person and slows down.
     pub(super) async fn compensate(&self, row: &Progress) {
-        let (amount, source, target) =
-            (self.request.amount, &self.request.source_account_id, &self.request.target_account_id);
+        let (source, target) = (&self.request.source_account_id, &self.request.target_account_id);
+        let amount = Money::part(row.shares(&self.request).amount_minor, self.request.amount.currency());
         let retry = self.retry_while_patient(row);
         let call = match row.step() {
             Step::Fence => Call::new(retry, format_args!("Keep a late step from {target}")),
+            _ if row.attempt > 0 && row.is_barred() => Call::new(retry, "Call the reversal off"),
             _ => Call::new(retry, format_args!("Return {amount} to {source}")),
         };
         let is_retry = |action: &Action| matches!(action, Action::Retry | Action::Expire);
@@ -117,6 +119,14 @@ impl<W: HasRun> Saga<'_, W> {
         );
         row.controls.review.get_or_insert(review.into());
         self.learn(row);
+    }
+
+    /// Who gets what, for a label.
+    pub(super) fn payees(&self, row: &Progress) -> String {
+        let (shares, currency) = (row.shares(&self.request), self.request.amount.currency());
+        let payees = shares.payees(&self.request.target_account_id);
+        Vec::from_iter(payees.map(|(payee, minor)| format!("{} to {payee}", Money::part(minor, currency))))
+            .join(", ")
     }
 
     fn retry_while_patient(&self, row: &Progress) -> Retry {

@@ -43,7 +43,7 @@ impl<W: HasRun> Saga<'_, W> {
         let sender = self.sender.get_or_init(|| self.ctx.uuid4());
         let may_send = |row: &Progress| row.may_send(sender, now(self.ctx));
         if row.is_by_url(Step::SendPayout) {
-            let label = format!("Pay {} to {}", self.request.amount, self.request.target_account_id);
+            let label = format!("Pay {}", self.payees(row));
             let goes_on = |row: &Progress| row.step() == Step::SendPayout || may_send(row);
             return self.ask_by_url(Step::SendPayout, &label, goes_on).await;
         }

@@ -15,7 +15,12 @@ GRANT UPDATE ON remit.reconciliation TO remit_worker, remit_operator;
 
 -- An operator manages accounts, pays files and decides transfers.
 GRANT INSERT, UPDATE ON remit.accounts, remit.events TO remit_operator;
-GRANT INSERT ON remit.account_decisions, remit.fundings, remit.journal, remit.batches TO remit_operator;
+GRANT INSERT ON remit.account_decisions, remit.fundings, remit.journal TO remit_operator;
 GRANT INSERT ON remit.decisions TO remit_operator;
 GRANT INSERT, UPDATE ON remit.transfers TO remit_operator;
 GRANT INSERT, UPDATE, DELETE ON remit.open_transfers TO remit_operator;
+
+-- Both store batches and decide on them, since a worker serves the API.
+GRANT INSERT ON remit.batches, remit.batch_pages, remit.batch_decisions TO remit_worker, remit_operator;
+GRANT INSERT, UPDATE ON remit.batch_lanes TO remit_worker, remit_operator;
+GRANT INSERT ON remit.batch_strays TO remit_worker;

@@ -87,6 +87,8 @@ CREATE TABLE remit.open_transfers (
     awaits text COLLATE "C" NOT NULL,
     source text COLLATE "C" NOT NULL,
     id text COLLATE "C" NOT NULL,
+    -- The stored batch that sent it, if one did.
+    batch text COLLATE "C",
     PRIMARY KEY (source, id)
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000, vacuum_truncate = false);
 CREATE INDEX ON remit.open_transfers (awaits, due_at);

@@ -169,9 +169,11 @@ BEGIN
             sent_by, is_verified, is_direct, is_payout, id, source, status, slot, stop, stopped_at, ended_at,
             controls, decisions, workflow, slot_minor
         FROM unnest(created, started);
-        INSERT INTO remit.open_transfers (created_at, source, id, due_at, in_flight_minor, moving_since, review_since, awaits)
-        SELECT now, source, id, due_at, in_flight_minor, moving_since, review_since, awaits
-        FROM unnest(started) WHERE due_at IS NOT NULL;
+        INSERT INTO remit.open_transfers (created_at, source, id, due_at, in_flight_minor, moving_since, review_since,
+            awaits, batch)
+        SELECT now, source, id, due_at, in_flight_minor, moving_since, review_since,
+            awaits, CASE WHEN is_direct THEN batch END
+        FROM unnest(created, started) WHERE due_at IS NOT NULL;
     END IF;
 
     IF cardinality(slots) > 0 THEN

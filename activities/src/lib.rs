@@ -7,13 +7,13 @@ mod requests;
 use std::{sync::Arc, time::Duration};
 
 use remit_domain::{Actor, Debited, Origin, Refusal, Request, Step, Transfer};
-use remit_ledger::{Error, Ledgers};
+use remit_ledger::{BatchAction, Error, Ledgers};
 use remit_outside::Outside;
 use remit_workflows::{
     Json,
     activities::{
-        Deciding, Decisions, DecisionsRoom, Fencing, Holding, Outcome, Outcomes, Payouts, Reopened, Requests,
-        Rows, definitions,
+        Carrying, Deciding, Decisions, DecisionsRoom, Fencing, Holding, Outcome, Outcomes, Payouts, Reopened,
+        Requests, Rows, definitions,
     },
 };
 use temporalio_macros::activities;
@@ -206,6 +206,23 @@ impl Activities {
         input: Json<Rows>,
     ) -> Result<Outcomes, ActivityError> {
         self.take(&ctx, Step::TakeBack, &input.0).await
+    }
+
+    #[activity(definition = definitions::CarryBatch)]
+    pub async fn carry_batch(
+        self: Arc<Self>,
+        ctx: ActivityContext,
+        input: Json<Carrying>,
+    ) -> Result<Json<Option<i64>>, ActivityError> {
+        let Carrying { lane, cancel } = &input.0;
+        let carry = async {
+            if let Some(cancel) = cancel {
+                let ledger = self.ledgers.get(&lane.ledger)?;
+                ledger.decide_batch(&lane.batch, BatchAction::Cancel, &cancel.actor(), &cancel.why).await?;
+            }
+            self.ledgers.carry_batch(&lane.ledger, &lane.batch, workflow(&ctx)).await
+        };
+        self.attempt(&ctx, carry).await.map(Json)
     }
 
     async fn take(&self, ctx: &ActivityContext, step: Step, rows: &Rows) -> Result<Outcomes, ActivityError> {

@@ -54,16 +54,22 @@ fn hint(error: &Error) -> String {
         Error::NoTransfer { .. } => ". If it was just sent in a batch or a stream it may still be queued, so send it again only under the same id".into(),
         Error::NoAccount { .. } => "; open it with `remit account open`".into(),
         Error::AccountClosed { .. } => "; open another".into(),
-        Error::IsBatch { batch } => format!("; `remit list --batch {}` shows its rows", word(batch)),
+        Error::IsBatch { batch } => format!("; see `remit status --batch {}`", word(batch)),
         Error::IsFunding { account, .. } => format!("; `remit account statement {}` shows it", word(account)),
         Error::NeedsLedger { ledger } => format!("; set REMIT_LEDGER_{} and ask again", ledger.to_ascii_uppercase()),
         Error::Refused { state, .. } => format!(". See `remit status {}`", output::name(&state.request)),
         Error::BatchChanged { batch } => format!(
-            ". Send the original file to finish it, or send only the rows that are new or corrected under a new \
-             --id. `remit list --batch {}` shows its rows",
+            ". To correct it, first stop it with `remit cancel --batch {}`. That says what was paid, and writes the \
+             rest to a retry file, which you correct and send under a new --id",
             word(batch)
         ),
-        Error::BatchRepeats { .. } => ". To finish that batch, use its id; to correct it, send only its retry file. To pay them twice, give --allow-repeat".into(),
+        Error::BatchRepeats { batch, .. } => format!(
+            ". To finish that batch, use its id. To correct it, run `remit cancel --batch {}` and send only its \
+             retry file. To pay them twice, give --allow-repeat",
+            word(batch)
+        ),
+        Error::BatchRefused { batch, .. } => format!(". See `remit status --batch {}`", word(batch)),
+        Error::BatchUncertain { .. } => ". Give it again when that ledger is back".into(),
         Error::RowIdsUsed(_) => "\nIf the id column only numbers rows or people, leave it out with --column id=".into(),
         _ => String::new(),
     }

@@ -61,14 +61,14 @@ enum Command {
     Account(account::Command),
     /// Move money from one account to another
     Transfer(transfer::Arguments),
-    /// Show where a transfer's money is, how it got there, and what can be done next
-    Status(status::Arguments),
-    /// Stop a transfer and refund it, if the target has not been paid yet
-    Cancel(decide::Arguments),
+    /// Show where a transfer's money is and how it got there, or how a batch stands
+    Status(batch::decide::Status),
+    /// Stop a transfer or a batch, and refund what has not been paid yet
+    Cancel(batch::decide::Cancel),
     /// Complete a transfer that was made with --hold, in full or for less
     Capture(decide::Capture),
-    /// Let a transfer that is in review go on
-    Approve(decide::Arguments),
+    /// Let a transfer that is in review go on, or a batch, or its flagged rows
+    Approve(batch::decide::Approve),
     /// Try a stuck step now
     Retry(decide::Arguments),
     /// Record what a bank did with a payout whose outcome is unknown
@@ -123,10 +123,10 @@ async fn run(arguments: Arguments, output: Output) -> anyhow::Result<Exit> {
         Command::Migrate => migrate::run(&context()?).await,
         Command::Account(command) => account::run(&context()?, command).await,
         Command::Transfer(arguments) => transfer::run(&context()?, arguments).await,
-        Command::Status(arguments) => status::run(&context()?, arguments).await,
-        Command::Cancel(arguments) => decide::run(&context()?, Action::Cancel, arguments).await,
+        Command::Status(arguments) => batch::decide::status(&context()?, arguments).await,
+        Command::Cancel(arguments) => batch::decide::cancel(&context()?, arguments).await,
         Command::Capture(arguments) => decide::capture(&context()?, arguments).await,
-        Command::Approve(arguments) => decide::run(&context()?, Action::Approve, arguments).await,
+        Command::Approve(arguments) => batch::decide::approve(&context()?, arguments).await,
         Command::Retry(arguments) => decide::run(&context()?, Action::Retry, arguments).await,
         Command::Resolve(resolve) => decide::run(&context()?, resolve.action(), resolve.arguments).await,
         Command::Reverse(arguments) => reverse::run(&context()?, arguments).await,

@@ -10,14 +10,8 @@ use crate::{
     output::{self, headline, time},
 };
 
-#[derive(clap::Args)]
-pub struct Arguments {
-    /// The transfer, as t1 or as alpha:t1
-    id: String,
-}
-
-pub async fn run(context: &Context, arguments: Arguments) -> anyhow::Result<Exit> {
-    let story = context.heed(context.service.transfer(&context.caller, &arguments.id).await?);
+pub async fn run(context: &Context, id: &str) -> anyhow::Result<Exit> {
+    let story = context.heed(context.service.transfer(&context.caller, id).await?);
     context.output.one(&story, describe(context, &story))?;
     Ok(Exit::DONE)
 }

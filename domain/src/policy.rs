@@ -22,6 +22,8 @@ pub struct Limits {
     pub refuse_above_minor: Option<i64>,
     pub review_above_minor: Option<i64>,
     pub daily_total_minor: Option<i64>,
+    /// For one sender's unapproved batches over 24 hours.
+    pub batch_review_above_minor: Option<i64>,
 }
 
 #[derive(Debug, Clone)]

@@ -216,6 +216,12 @@ where
 }
 
 impl Tx<'_> {
+    /// For counting open rows. Most index entries there are dead, and a bitmap scan never marks them so.
+    pub async fn plan_for_churn(&mut self) -> Result<(), Cause> {
+        sqlx::raw_sql("SET LOCAL enable_bitmapscan = off").execute(&mut *self.db).await?;
+        Ok(())
+    }
+
     /// For a statement whose best index depends on which of its filters are given.
     pub async fn plan_for_values(&mut self) -> Result<(), Cause> {
         sqlx::raw_sql("SET LOCAL plan_cache_mode = force_custom_plan").execute(&mut *self.db).await?;

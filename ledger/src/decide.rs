@@ -1,5 +1,7 @@
 //! Decisions about rows that exist, and opening a reversal.
 
+use std::borrow::Cow;
+
 use remit_domain::{Action, Books, Decision, Origin, Refusal, State, Transfer, TransferId};
 
 use crate::{Error, Ledger, Named, column, step::Step};
@@ -41,9 +43,13 @@ impl Ledger {
         workflow: Option<&str>,
     ) -> Result<Vec<Ruled>, Error> {
         let ids = self.spell(Named::Transfer, &column(decisions, |(id, _)| *id)).await?;
-        let policy = &self.options.policy.review;
+        let (policy, barred) = (&self.options.policy.review, self.barred_by_batch(decisions).await?);
         let rules = |books: &mut Books| {
-            ids.iter().zip(decisions).map(|(id, (_, it))| books.decide(id, it, policy)).collect()
+            let decide = |(place, id): (usize, &Cow<TransferId>)| match barred.contains(&place) {
+                true => Ok((books.row(id)?, Err(Refusal::OwnTransfer))),
+                false => books.decide(id, decisions[place].1, policy),
+            };
+            ids.iter().enumerate().map(decide).collect()
         };
         self.take(&Step { rows: column(&ids, AsRef::as_ref), workflow, ..Step::default() }, &rules).await
     }
@@ -51,7 +57,11 @@ impl Ledger {
     /// What [`Ledger::decide`] would answer now. It writes nothing.
     pub async fn rehearse_decision(&self, id: &TransferId, decision: &Decision) -> Result<Ruled, Error> {
         let id = self.spell_id(id).await?;
-        let rules = |books: &mut Books| books.decide(&id, decision, &self.options.policy.review);
+        let is_barred = !self.barred_by_batch(&[(&id, decision)]).await?.is_empty();
+        let rules = |books: &mut Books| match is_barred {
+            true => Ok((books.row(&id)?, Err(Refusal::OwnTransfer))),
+            false => books.decide(&id, decision, &self.options.policy.review),
+        };
         self.rehearse_step(&Step { rows: vec![&id], ..Step::default() }, &rules).await
     }
 

@@ -37,6 +37,8 @@ pub enum Cause {
     /// Another transaction wrote one of our keys first, or changed what was read. The work is done again and sees it.
     #[error("lost a race for a key")]
     Raced,
+    #[error("has the batch as paused or stopped")]
+    BatchHalted,
 }
 
 /// Why this program must not use a database.
@@ -90,6 +92,7 @@ impl From<sqlx::Error> for Cause {
         match (&*code, code.get(..2).unwrap_or_default()) {
             ("23505", _) if is_first_answer => Self::Raced,
             ("40001", _) => Self::Raced,
+            ("RB001", _) => Self::BatchHalted,
             ("42P05" | "26000", _) => Misconfiguration::Pooler(message).into(),
             ("55P03" | "40P01", _) => Self::Locked,
             ("25006", _) => Self::ReadOnly,

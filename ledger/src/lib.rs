@@ -41,7 +41,10 @@ mod url;
 
 pub use accounts::{AccountChange, AccountDecision, AccountView};
 pub use balances::Balance;
-pub use batches::{BatchRecord, Repeat, payment_hash};
+pub use batches::{
+    BatchAction, BatchDecision, BatchRow, Fate, Lane, LaneFilter, NewLane, OpenRows, Overlap, Page,
+    PageWriter, Sealed, Sums, Tally, payment_hash,
+};
 pub use connection::{Ledger, Observer, Options};
 pub use decide::{Reversal, Ruled};
 pub use error::{Cause, Error, Misconfiguration};

@@ -14,7 +14,7 @@ use std::{
 use remit_domain::{AccountId, Books, Broken, LedgerName, Time, Transfer, TransferId};
 use sqlx::PgConnection;
 
-use crate::{Cause, Error, Ledger, accounts, connection::until_unraced, rows, slots, store};
+use crate::{Cause, Error, Ledger, accounts, batches, connection::until_unraced, rows, slots, store};
 
 /// For this long after a read, the time is taken from what the database's clock said then.
 const GLANCE_AGE_MAX: Duration = Duration::from_millis(250);
@@ -145,7 +145,13 @@ impl Ledger {
             let glance = Glance { at: Instant::now(), now: reading.books.now, notifies: reading.notifies };
             *self.glance.lock().expect("no holder panics") = Some(glance);
         }
+        // The store fails a step that lets a row of a stopped batch go on, so only its next try need ask.
+        let stopped =
+            if locks { batches::stopped_rows(db, &self.name, &reading.books).await? } else { Vec::new() };
         loop {
+            for (id, cancel) in &stopped {
+                _ = reading.books.decide(id, cancel, &self.options.policy.review)?;
+            }
             let answer = rules(&mut reading.books);
             if reading.books.was_enough() {
                 return Ok((answer?, reading));

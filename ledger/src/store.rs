@@ -9,7 +9,7 @@ use sqlx::{
     types::Json,
 };
 
-use crate::{Cause, column, step::Reading};
+use crate::{Cause, batches::held_batches, column, step::Reading};
 
 /// sqlx derives this only for records that own their fields, and these borrow theirs.
 macro_rules! record {
@@ -183,8 +183,9 @@ pub(crate) async fn store(
     });
     let mut slots = column(&written.slots, new_slot);
     slots.sort_unstable_by_key(|slot| (slot.id, slot.attempt));
+    let (batches, debits) = held_batches(&changes);
     sqlx::query!(
-        "SELECT remit.store($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
+        "SELECT remit.hold_batches($13, $14) FROM remit.store($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
         books.now,
         i32::try_from(lock_wait.as_millis()).unwrap_or(i32::MAX),
         column(&changed, |change| progress(change.after, books.now)) as Vec<Progress>,
@@ -197,6 +198,8 @@ pub(crate) async fn store(
         column(&written.entries, new_entry) as Vec<NewEntry>,
         changes.iter().flat_map(new_decisions).collect::<Vec<_>>() as Vec<NewDecision>,
         changes.iter().filter(|_| notifies).filter_map(new_event).collect::<Vec<_>>() as Vec<NewEvent>,
+        batches.as_deref(),
+        debits,
     )
     .execute(db)
     .await?;

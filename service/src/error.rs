@@ -6,7 +6,7 @@ use remit_domain::{
     Action, BatchId, Conflict, FundingKind, Invalid, LedgerName, Note, Reason, Refusal, RequestError, State,
     Time,
 };
-use remit_ledger::Cause;
+use remit_ledger::{BatchAction, Cause};
 use serde::Serialize;
 
 use crate::Permission;
@@ -53,7 +53,17 @@ pub enum Error {
          has yet to, so nothing was done",
         .created_at.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
     )]
-    BatchRepeats { repeated: usize, rows: usize, batch: BatchId, created_at: Time },
+    BatchRepeats { repeated: usize, rows: i64, batch: BatchId, created_at: Time },
+    #[error("{}", Invalid::new("batch", .batch, "is in no ledger"))]
+    NoBatch { batch: BatchId },
+    #[error("cannot {action} the batch {batch}: {why}")]
+    BatchRefused { action: BatchAction, batch: BatchId, why: &'static str },
+    #[error("{caller} sent or resumed the batch {batch}, so somebody else must approve it and its rows")]
+    OwnBatch { caller: Note, batch: BatchId },
+    #[error(
+        "the order to {action} the batch {batch} is not certain until every source ledger has it: {outage}"
+    )]
+    BatchUncertain { action: BatchAction, batch: BatchId, outage: Box<remit_ledger::Error> },
     #[error("{0}")]
     RowIdsUsed(remit_files::Error),
     #[error(transparent)]
@@ -116,6 +126,10 @@ impl Error {
             | Self::NoAccount { .. }
             | Self::IsBatch { .. }
             | Self::IsFunding { .. } => Code::NotFound,
+            Self::NoBatch { .. } => Code::NotFound,
+            Self::BatchRefused { .. } => Code::NotApplicable,
+            Self::OwnBatch { .. } => Code::OwnTransfer,
+            Self::BatchUncertain { .. } => Code::Unreachable,
             Self::AmbiguousId { .. } => Code::AmbiguousId,
             Self::AccountClosed { .. } => Code::AccountClosed,
             Self::Refused { refusal, .. } => match **refusal {

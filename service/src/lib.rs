@@ -79,7 +79,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Service {
     pub settings: Settings,
     /// How long an operation waits for an ending.
-    wait: Duration,
+    pub wait: Duration,
     /// Empty when the settings name none.
     known_ledgers: Arc<Ledgers>,
     first_try: FirstTry,

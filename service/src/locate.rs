@@ -118,7 +118,7 @@ impl Service {
                     return Error::IsFunding { id: id.to_string(), kind: funding.kind, account, amount };
                 }
                 if let Ok(batch) = id.parse::<BatchId>()
-                    && let Ok(Some(_)) = ledger.batch_fingerprint(&batch).await
+                    && let Ok(Some(_)) = ledger.lane(&batch).await
                 {
                     return Error::IsBatch { batch };
                 }

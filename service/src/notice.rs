@@ -12,8 +12,6 @@ pub enum Notice {
     Assumed { transfer: String, outage: String },
     #[error("{outage}. The decision is stored, and a worker will carry it out.")]
     NotWoken { outage: String },
-    #[error("{outage}; its rows cannot be sent now")]
-    SourceDown { outage: String },
 }
 
 /// Its JSON is that of the value.

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use remit_domain::Currency;
 use utoipa::ToSchema;
 
-#[derive(Debug, Default, serde::Serialize, ToSchema)]
+#[derive(Debug, Clone, Default, serde::Serialize, ToSchema)]
 pub struct Totals(pub BTreeMap<Currency, i128>);
 
 impl Totals {

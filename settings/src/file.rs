@@ -42,6 +42,7 @@ struct LimitsTable {
     refuse_above: Option<String>,
     review_above: Option<String>,
     daily_total: Option<String>,
+    batch_review_above: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -68,6 +69,7 @@ impl File {
                 refuse_above_minor: minor(&table.refuse_above)?,
                 review_above_minor: minor(&table.review_above)?,
                 daily_total_minor: minor(&table.daily_total)?,
+                batch_review_above_minor: minor(&table.batch_review_above)?,
             };
             policy.limits.insert(*currency, limits);
         }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use remit_domain::{BatchId, Request};
-use remit_workflows::{BATCH_ROWS_MAX, Batch, Json, MoneyTransferBatch};
+use remit_workflows::{BATCH_ROWS_MAX, Batch, BatchLane, Json, MoneyTransferBatch, StoredBatch};
+use temporalio_client::WorkflowIdConflictPolicy;
 
 use crate::{
     BatchRun, Client, Error,
@@ -62,6 +63,16 @@ impl Pack {
 }
 
 impl Client {
+    /// Starts the workflow of a stored batch's lane, unless it is running.
+    pub async fn start_lane(&self, lane: &BatchLane) -> Result<(), Error> {
+        let about = format!("Batch {} from {}", lane.batch, lane.ledger);
+        let mut options = self.temporal.start_options(lane.workflow_id(), about);
+        options.id_conflict_policy = WorkflowIdConflictPolicy::UseExisting;
+        let started =
+            self.temporal.client.start_workflow(StoredBatch::run, Json(lane.clone()), options).await;
+        started.map(drop).map_err(|error| self.temporal.unreachable(error))
+    }
+
     pub async fn start_batch(&self, id: Option<&BatchId>, pack: Pack) -> Result<BatchRun, Error> {
         start(self.temporal.clone(), id, pack).await
     }

@@ -1,6 +1,7 @@
 //! `remit-worker` runs the sagas, serves the API, recovers orphans, delivers events and reconciles daily.
 
 mod api;
+mod batches;
 mod endpoints;
 mod metrics;
 mod polling;
@@ -92,6 +93,7 @@ async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let relays = TaskTracker::new();
     let tells_of_accounts = settings.account_events;
     for name in settings.ledgers.into_keys() {
+        tokio::spawn(batches::run(ledgers.clone(), name.clone(), settings.temporal.clone()));
         tokio::spawn(recovery::run(ledgers.clone(), name.clone(), settings.temporal.clone()));
         if let Some(relay) = relay.clone() {
             tokio::spawn(relay::announce(ledgers.clone(), name.clone(), tells_of_accounts));

@@ -18,7 +18,7 @@ use remit_activities::Activities;
 use remit_ledger::Ledgers;
 use remit_outside::Outside;
 use remit_settings::Temporal;
-use remit_workflows::{MoneyTransfer, MoneyTransferBatch, ReadTransfers, ReverseTransfer};
+use remit_workflows::{MoneyTransfer, MoneyTransferBatch, ReadTransfers, ReverseTransfer, StoredBatch};
 use temporalio_client::Client;
 use temporalio_common::telemetry::{
     PrometheusExporterOptions, TelemetryOptions, metrics::CoreMeter, start_prometheus_metric_exporter,
@@ -152,6 +152,7 @@ impl Polling {
             .register_workflow::<MoneyTransferBatch>()?
             .register_workflow::<ReadTransfers>()?
             .register_workflow::<ReverseTransfer>()?
+            .register_workflow::<StoredBatch>()?
             .register_activities(Activities {
                 ledgers: self.ledgers.clone(),
                 outside: self.outside.clone(),

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use temporalio_macros::activity_definitions;
 use temporalio_sdk::activities::ActivityError;
 
-use crate::Json;
+use crate::{BatchLane, Json};
 
 /// The failure type of an outage, which passes.
 pub const LEDGER_UNAVAILABLE: &str = "ledger_unavailable";
@@ -127,6 +127,14 @@ pub enum Reopened {
     Refused(String),
 }
 
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Carrying {
+    pub lane: BatchLane,
+    /// Stops the batch first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cancel: Option<Decision>,
+}
+
 pub struct Steps;
 
 /// A type for each of [`Steps`], for the crate that implements them.
@@ -202,6 +210,13 @@ impl Steps {
     /// Opens a reversal of one transfer, or finds the one that has its id.
     #[activity(name = "Reopen")]
     pub fn reopen(_: Json<Deciding>) -> Result<Json<Reopened>, ActivityError> {
+        unimplemented!()
+    }
+
+    /// Does what a stored batch's lane has to do, for a few seconds. Answers with how many rows it has
+    /// reached, or with null once it has nothing to do.
+    #[activity(name = "CarryBatch")]
+    pub fn carry_batch(_: Json<Carrying>) -> Result<Json<Option<i64>>, ActivityError> {
         unimplemented!()
     }
 

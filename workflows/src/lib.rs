@@ -14,6 +14,7 @@ mod reverse;
 mod run;
 mod saga;
 mod signal;
+mod stored_batch;
 mod strays;
 mod transfer;
 
@@ -23,4 +24,5 @@ pub use markdown::summary;
 pub use names::SENDER_MEMO;
 pub use reverse::{Reversal, ReverseTransfer};
 pub use signal::Signal;
+pub use stored_batch::{BatchLane, StoredBatch};
 pub use transfer::MoneyTransfer;

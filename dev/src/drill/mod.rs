@@ -68,6 +68,11 @@ pub async fn run(options: &Options) -> Result<()> {
     let _workers = havoc.into_workers();
 
     let is_healed = async || {
+        // A batch goes on after its sender has gone.
+        for (name, server) in LEDGERS.iter().zip(&services.postgres) {
+            let done = sqlx::query("SELECT FROM remit.batch_lanes HAVING count(due_at) = 0");
+            done.fetch_optional(&mut server.connect(name).await.ok()?).await.ok()??;
+        }
         let recovered = site.remit("recover --json").await;
         let events = site.remit("events --resend --json").await;
         (recovered.code == 0 && recovered.json()["open"] == 0 && events.code == 0 && events.stdout.is_empty())

@@ -56,6 +56,12 @@ const ROUTES: &[(&str, &str)] = &[
     ("post /v1/accounts/{account}/freeze", "operate"),
     ("post /v1/accounts/{account}/unfreeze", "operate"),
     ("post /v1/accounts/{account}/close", "operate"),
+    ("post /v1/batches", "send"),
+    ("post /v1/batches/{batch}/approve", "approve"),
+    ("post /v1/batches/{batch}/flagged/approve", "approve"),
+    ("post /v1/batches/{batch}/cancel", "approve operate"),
+    ("post /v1/batches/{batch}/pause", "operate"),
+    ("post /v1/batches/{batch}/resume", "operate"),
     ("post /v1/imports", "fund"),
     ("post /v1/reconcile", "operate"),
     ("post /v1/reconcile/statement", "operate"),
@@ -70,6 +76,8 @@ async fn every_route_needs_a_key_and_its_own_permission() {
     let names = ["none", "read", "send", "fund", "approve", "operate"];
     let keys = world.serve("", names.map(|name| (name, name))).await;
     world.expect(0, SEND).await;
+    world.write("pay.csv", "from,to,amount,currency\nalpha:alice,beta:bob,1,USD\n").unwrap();
+    world.expect(0, "batch pay.csv --id b1 --yes").await;
     let stranger = keys[0].with_key("");
     let document = stranger.get("/openapi.json").await.unwrap().body;
     assert_eq!(document["openapi"], "3.1.0");
@@ -82,7 +90,10 @@ async fn every_route_needs_a_key_and_its_own_permission() {
                 listed.or((method == "get").then_some("read")).unwrap_or_else(|| panic!("add {route}"));
             let schema = operation["requestBody"]["content"]["application/json"]["schema"]["$ref"].as_str();
             let example = schema.and_then(|schema| document.pointer(&format!("{}/examples/0", &schema[1..])));
-            let path = pattern.replace("{transfer}", "alpha:t1").replace("{account}", "alpha:alice");
+            let path = pattern
+                .replace("{transfer}", "alpha:t1")
+                .replace("{account}", "alpha:alice")
+                .replace("{batch}", "b1");
             let call = async |http: &Http| match &**method {
                 "get" => http.get(&path).await.unwrap(),
                 _ => http.post(&path, example.unwrap_or(&json!({}))).await.unwrap(),

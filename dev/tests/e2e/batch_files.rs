@@ -2,29 +2,25 @@
 
 use std::fs;
 
-use nix::{
-    sys::signal::{Signal, kill},
-    unistd::Pid,
-};
 use remit_dev::proxy::Fault;
 use serde_json::json;
 
-use crate::world::{World, ending, finished, until};
+use crate::world::{World, ending, until};
 
-const HEADER: &str = "from,to,amount,currency,memo\n";
-const PAY: &str = "batch pay.csv --id b1 --yes";
+pub const HEADER: &str = "from,to,amount,currency,memo\n";
+pub const PAY: &str = "batch pay.csv --id b1 --yes";
 
-fn read(world: &World, name: &str) -> Vec<Vec<String>> {
+pub fn read(world: &World, name: &str) -> Vec<Vec<String>> {
     let text = fs::read_to_string(world.folder.join(name)).unwrap();
     text.lines().skip(1).map(|line| line.split(',').map(Into::into).collect()).collect()
 }
 
 /// `count` rows of one cent, with memos that repeat.
-fn cents(count: usize) -> Vec<String> {
+pub fn cents(count: usize) -> Vec<String> {
     (0..count).map(|number| format!("alpha:alice,beta:bob,0.01,USD,wage {}\n", number % 1500)).collect()
 }
 
-async fn rows_stored(world: &World<'_>) -> i64 {
+pub async fn rows_stored(world: &World<'_>) -> i64 {
     world.number("alpha", "SELECT count(*) FROM remit.transfers").await
 }
 
@@ -111,13 +107,12 @@ async fn nothing_is_paid_until_the_whole_file_is_sound_and_confirmed() {
 #[tokio::test]
 async fn a_file_is_paid_once_after_a_crash_renamed_resorted_resaved_and_twice_at_once() {
     let world = World::new().await;
-    let mut rows = cents(6000);
+    let mut rows = cents(2000);
     world.write("pay.csv", format!("{HEADER}{}", rows.concat())).unwrap();
-    let lock = world.lock_accounts("beta").await;
+    let lock = world.lock_accounts("alpha").await;
     let paying = world.cli(PAY).spawn().unwrap();
-    until("some debits", async || rows_stored(&world).await > 0).await;
+    world.await_lock_wait("alpha").await;
     drop((paying, lock));
-    assert!(rows_stored(&world).await < 6000);
     rows.reverse();
     world
         .write(
@@ -135,35 +130,19 @@ async fn a_file_is_paid_once_after_a_crash_renamed_resorted_resaved_and_twice_at
         tokio::join!(world.json(0, PAY), world.json(0, "batch renamed.txt --id b1 --yes --report other.csv"));
     assert_eq!(
         (&first["statuses"], &second["statuses"]),
-        (&json!({"COMPLETED": 6000}), &json!({"COMPLETED": 6000}))
+        (&json!({"COMPLETED": 2000}), &json!({"COMPLETED": 2000}))
     );
-    world.ends_with(40, 60).await;
-}
-
-#[tokio::test]
-async fn ctrl_c_stops_sending_and_cancels_nothing() {
-    let world = World::new().await;
-    world.write("pay.csv", format!("{HEADER}{}", cents(6000).concat())).unwrap();
-    let lock = world.lock_accounts("beta").await;
-    let paying = world.cli(&format!("{PAY} --json")).spawn().unwrap();
-    until("some debits", async || rows_stored(&world).await > 0).await;
-    kill(Pid::from_raw(paying.id().unwrap().cast_signed()), Signal::SIGINT).unwrap();
-    let ran = finished(paying).await;
-    drop(lock);
-    assert!(ran.code == 3 && ran.stderr.contains("run the same command again"), "{ran:#?}");
-    assert!(ran.json()["statuses"]["NOT_SENT"].as_u64().unwrap() >= 2000);
-    world.expect(0, PAY).await;
-    world.ends_with(40, 60).await;
+    world.ends_with(80, 20).await;
 }
 
 #[tokio::test]
 async fn a_resumed_batch_is_refused_if_a_later_one_has_paid_its_unsent_rows() {
-    let mut world = World::new().await;
+    let mut world = World::idle().await;
     world.write("pay.csv", format!("{HEADER}{}", cents(100).concat())).unwrap();
-    // The batch is recorded, and then Temporal refuses its workflow.
-    let namespace = std::mem::replace(&mut world.site.namespace, "missing".into());
-    assert_eq!(world.json(1, &format!("{PAY} --wait 1s")).await["statuses"], json!({"PENDING": 100}));
-    world.site.namespace = namespace;
+    assert_eq!(world.json(4, &format!("{PAY} --no-wait")).await["status"], "queued");
+    world.sql("alpha", "UPDATE remit.batch_lanes SET is_paused = true").await;
+    world.start_worker("").await;
+    world.complains(5, "batch pay.csv --id b2 --yes", "the batch b1").await;
     world.expect(0, "batch pay.csv --id b2 --yes --allow-repeat").await;
     world.complains(5, PAY, "100 of these 100 rows repeat payments of the batch b2").await;
     world.ends_with(99, 1).await;
@@ -173,14 +152,39 @@ async fn a_resumed_batch_is_refused_if_a_later_one_has_paid_its_unsent_rows() {
 }
 
 #[tokio::test]
-async fn a_paid_row_is_never_reported_as_not_sent() {
-    let mut world = World::new().await;
-    world.write("pay.csv", format!("{HEADER}{}", cents(3).concat())).unwrap();
+async fn any_overlap_is_named_and_within_a_week_a_tenth_is_refused() {
+    let world = World::new().await;
+    let write = |cents: Vec<u32>| {
+        let rows: String = cents.iter().map(|it| format!("alpha:alice,beta:bob,0.{it:02},USD,\n")).collect();
+        world.write("pay.csv", format!("{HEADER}{rows}")).unwrap();
+    };
+    let overlaps = async || world.json(0, "batch pay.csv --id b2 --dry-run").await["overlaps"].take();
+    write((1..=20).collect());
     world.expect(0, PAY).await;
-    let alpha = world.proxy("alpha").await;
-    alpha.set(Fault::Down);
-    assert_eq!(world.json(0, "batch pay.csv --id b1 --dry-run").await["sent_before"], json!(null));
-    assert_eq!(world.json(1, PAY).await["statuses"], json!({"UNKNOWN": 3}));
+    write((20..40).collect());
+    assert_eq!(overlaps().await[0]["rows"], 1);
+    let preview = world.expect(0, "batch pay.csv --id b2 --dry-run").await.stdout;
+    assert!(preview.contains("1 of them repeat payments of the batch b1"), "{preview}");
+    write((19..39).collect());
+    world.complains(5, "batch pay.csv --id b2 --yes", "2 of these 20 rows repeat").await;
+    world.sql("alpha", "UPDATE remit.batch_lanes SET created_at = now() - interval '8 days'").await;
+    assert_eq!(overlaps().await[0]["rows"], 2);
+
+    // Names that look alike are one name.
+    world.write("pay.csv", format!("{HEADER}alpha:alice,beta:b\u{200b}ob,0.07,USD,\n")).unwrap();
+    world.complains(5, "batch pay.csv --id b2 --yes", "the batch b1").await;
+    world.complains(5, "batch pay.csv --id b\u{200b}1 --yes", "sent before with different rows").await;
+    let twins =
+        "id,from,to,amount,currency\nx1,alpha:alice,beta:bob,1,USD\nx\u{200b}1,alpha:alice,beta:bob,1,USD\n";
+    world.write("pay.csv", twins).unwrap();
+    world.complains(2, "batch pay.csv --id b2 --yes", "is on line 2 too").await;
+
+    // A row that failed is not paid, under however many batches it was sent.
+    world.write("pay.csv", "id,from,to,amount,currency\nbig,alpha:alice,beta:bob,500,USD\n").unwrap();
+    world.expect(3, "batch pay.csv --id b3 --yes").await;
+    assert_eq!(world.json(3, "batch pay.csv --id b4 --yes").await["sent_elsewhere"], 1);
+    world.expect(0, "account fund alpha:alice 500.00 --id more").await;
+    world.expect(0, "batch b3.retry.csv --id b5 --yes").await;
 }
 
 #[tokio::test]
@@ -221,9 +225,9 @@ async fn of_one_file_under_two_ids_at_once_only_one_is_paid() {
 }
 
 #[tokio::test]
-async fn an_accounts_rows_are_decided_in_file_order_across_workflows() {
+async fn an_accounts_rows_are_decided_in_file_order_across_pages() {
     let world = World::new().await;
-    world.write("pay.csv", format!("{HEADER}{}", "alpha:alice,beta:bob,0.04,USD,\n".repeat(10_000))).unwrap();
+    world.write("pay.csv", format!("{HEADER}{}", "alpha:alice,beta:bob,0.04,USD,\n".repeat(3500))).unwrap();
     world.expect(3, PAY).await;
     let statuses: Vec<_> = read(&world, "b1.report.csv").into_iter().map(|mut row| row.remove(7)).collect();
     assert!(
@@ -251,22 +255,29 @@ async fn an_id_sent_alone_and_in_a_file_moves_money_once() {
 }
 
 #[tokio::test]
-async fn a_ledger_that_is_down_holds_up_no_other_rows() {
+async fn a_target_that_is_down_holds_up_no_other_rows_and_a_source_refuses_the_file() {
     let mut world = World::idle().await;
     world.open_accounts([("alpha:ann".into(), 0), ("beta:ben".into(), 5)]).await.unwrap();
     let beta = world.proxy("beta").await;
     world.start_worker("").await;
     beta.set(Fault::Down);
-    let rows = "alpha:alice,beta:bob,0.01,USD,\nalpha:alice,alpha:ann,0.01,USD,\n".repeat(1500);
+    let rows = "alpha:alice,beta:bob,0.01,USD,\nalpha:alice,alpha:ann,0.01,USD,\n".repeat(600);
     world.write("pay.csv", format!("{HEADER}beta:ben,beta:bob,5,USD,\n{rows}")).unwrap();
-    assert_eq!(
-        world.json(1, &format!("{PAY} --wait 8s")).await["statuses"],
-        json!({"COMPLETED": 1500, "PENDING": 1500, "UNKNOWN": 1})
-    );
-    let pending = read(&world, "b1.report.csv").swap_remove(1).swap_remove(1);
+    world.complains(1, PAY, "ledger beta").await;
+    world.write("pay.csv", format!("{HEADER}{rows}")).unwrap();
+    until("the other rows", async || {
+        world.json(4, &format!("{PAY} --wait 1s")).await["statuses"]
+            == json!({"COMPLETED": 600, "PENDING": 600})
+    })
+    .await;
+    let pending = read(&world, "b1.report.csv").swap_remove(0).swap_remove(1);
     world.expect(4, &format!("cancel {pending} --wait 0s")).await;
     beta.set(Fault::None);
-    assert_eq!(world.json(3, PAY).await["statuses"], json!({"COMPLETED": 3000, "COMPENSATED": 1}));
+    world.make_overdue().await;
+    assert_eq!(
+        world.json(3, &format!("{PAY} --wait 3m")).await["statuses"],
+        json!({"COMPLETED": 1199, "COMPENSATED": 1})
+    );
     assert_eq!(world.json(0, "reconcile").await["in_flight_minor"], json!({}));
 }
 
@@ -280,7 +291,7 @@ async fn a_bank_export_and_its_rows_in_review() {
     let pay = format!(
         "{PAY} --from alpha:alice --currency USD --ledger beta --column to='Tài khoản' --column amount='số tiền'"
     );
-    assert_eq!(world.json(3, &pay).await["statuses"], json!({"COMPLETED": 1, "MANUAL_REVIEW": 1}));
+    assert_eq!(world.json(4, &pay).await["statuses"], json!({"COMPLETED": 1, "MANUAL_REVIEW": 1}));
     assert_eq!(world.json(0, "account show beta:0012").await["balance_minor"], 1250);
     world.expect(0, &format!("approve {}", read(&world, "b1.report.csv")[1][1])).await;
     world.expect(0, &pay).await;

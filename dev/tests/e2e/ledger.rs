@@ -282,5 +282,8 @@ async fn a_set_answers_as_its_rows_one_by_one() {
 
 #[test]
 fn a_payments_stored_hash_never_changes() {
-    assert_eq!(remit_ledger::payment_hash("alpha:alice", "beta:bob", 1250, "USD"), -5379906983960939243);
+    assert_eq!(
+        remit_ledger::payment_hash(&crate::world::between("t1", "alpha:alice", "beta:bob", 1250)),
+        -5379906983960939243
+    );
 }

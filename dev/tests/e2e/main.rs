@@ -29,6 +29,7 @@ mod shared_ids;
 mod signals;
 mod status;
 mod steps;
+mod stored_batches;
 mod stream;
 mod transfers;
 mod upgrade;

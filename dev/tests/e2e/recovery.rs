@@ -152,7 +152,7 @@ async fn recovery_does_not_pile_up_during_an_outage() {
     world
         .write("pay.csv", format!("from,to,amount,currency\n{}", "alpha:alice,beta:bob,1,USD\n".repeat(50)))
         .unwrap();
-    world.expect(3, "batch pay.csv --id b1 --yes --wait 1s").await;
+    world.expect(4, "batch pay.csv --id b1 --yes --wait 1s").await;
     world.make_overdue().await;
     let recoveries = async || {
         world

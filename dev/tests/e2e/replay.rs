@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf};
 
-use remit_workflows::{MoneyTransfer, MoneyTransferBatch, ReverseTransfer};
+use remit_workflows::{MoneyTransfer, MoneyTransferBatch, ReverseTransfer, StoredBatch};
 use temporalio_client::{UntypedWorkflow, WorkflowHistory};
 use temporalio_sdk::workflow_replayer::{WorkflowReplayer, WorkflowReplayerOptions};
 
@@ -16,7 +16,8 @@ async fn replay(json: &str) -> anyhow::Result<()> {
     let options = WorkflowReplayerOptions::new()
         .register_workflow::<MoneyTransfer>()?
         .register_workflow::<MoneyTransferBatch>()?
-        .register_workflow::<ReverseTransfer>()?;
+        .register_workflow::<ReverseTransfer>()?
+        .register_workflow::<StoredBatch>()?;
     Ok(WorkflowReplayer::new(options.build())?
         .replay_workflow(WorkflowHistory::from_json(json.as_bytes())?)
         .await?)

@@ -70,7 +70,7 @@ async fn a_name_is_never_guessed_or_misread() {
     world.complains(2, "status f1", "a funding of alpha:alice with 1.00 USD").await;
     world.write("pay.csv", "from,to,amount,currency\nalpha:alice,beta:bob,1,USD\n").unwrap();
     world.expect(0, "batch pay.csv --id jan --yes").await;
-    world.complains(2, "status jan", "remit list --batch jan").await;
+    world.complains(2, "status jan", "remit status --batch jan").await;
     world.complains(2, "transfer napas:1 beta:bob 1 USD", "can only be paid").await;
     world.complains(2, "account statement alpha:alice --since 1h --until 2h", "is empty").await;
     world.complains(2, "status t1 --\u{9b}2J\u{202e}", "\\u{202e}").await;

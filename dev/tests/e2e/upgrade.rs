@@ -141,7 +141,12 @@ async fn what_the_first_release_stored_opens_whole_and_is_not_paid_again() {
 
     let settled = accounts(&world).await;
     world.write("paid.csv", Release::stored("paid.csv")).unwrap();
-    world.expect(0, &format!("{PAY} payroll")).await;
+    let old = world.json(0, "status --batch payroll --report old.csv").await;
+    assert_eq!((&old["status"], &old["statuses"]["COMPLETED"]), (&json!("finished"), &old["rows"]));
+    world.complains(5, &format!("{PAY} again"), "payroll").await;
+    // As if the release had left rows unsent, so that the workers go through them all again.
+    world.sql("alpha", "UPDATE remit.batch_lanes SET debited = 1").await;
+    assert_eq!(world.json(0, &format!("{PAY} payroll")).await["paid_minor"], old["paid_minor"]);
     world.complains(5, &format!("{PAY} again"), "payroll").await;
     world.expect(0, "account fund alpha:alice 10000.00 --id funding").await;
     world.write("accounts.csv", "account,currency,balance\nalpha:co,USD,1000.00\n").unwrap();

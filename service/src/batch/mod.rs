@@ -1,62 +1,70 @@
-//! Paying a file: check it whole, send it, and report on each row.
+//! Paying a file. It is checked whole (`plan`, `guard`) and stored in its source ledgers, where the
+//! workers pay it. All that is said of it afterwards is read from there (`view`, `report`).
 
+mod decide;
+mod flagged;
 mod guard;
 mod plan;
 mod report;
-mod retry;
-mod send;
 mod summary;
+mod view;
 
 use remit_domain::BatchId;
 use remit_files::{Input, Outline};
+pub use remit_ledger::{BatchAction, BatchDecision, LaneFilter as BatchFilter};
+use remit_ledger::{NewLane, Sealed};
 use serde::Serialize;
+use tokio::runtime::{Handle, RuntimeFlavor};
+use utoipa::ToSchema;
 
-use self::{
-    plan::Plan,
-    summary::{NOT_SENT, UNKNOWN},
+use self::plan::Plan;
+pub use self::{
+    decide::BatchOrder,
+    flagged::{FLAGGED_IDS_MAX, Passed, Unpassed},
+    guard::Overlap,
+    report::Reported,
+    summary::Summary,
+    view::{Batch, BatchStatus},
 };
-pub use self::{report::Files, summary::Summary};
-use crate::{Caller, Error, Noted, Permission, Result, Service, Totals};
+use crate::{Caller, Error, Permission, Result, Service, Totals};
 
 /// A file that may be paid.
 pub struct Checked {
     plan: Plan,
     allows_repeat: bool,
-    sent_before: Option<bool>,
+    sent_before: bool,
+    overlaps: Vec<Overlap>,
 }
 
-#[derive(Serialize)]
-pub struct Preview<'a> {
+#[derive(Debug, Clone, Serialize, ToSchema)]
+pub struct Preview {
     pub dry_run: bool,
-    pub batch: &'a BatchId,
-    pub rows: usize,
-    pub totals_minor: &'a Totals,
-    /// `None` when an outage hides it.
-    pub sent_before: Option<bool>,
-    pub file: &'a Outline,
-}
-
-pub struct Paid {
-    pub summary: Summary,
-    /// Why some rows could not be sent.
-    pub error: Option<Error>,
+    pub batch: BatchId,
+    pub rows: i64,
+    pub totals_minor: Totals,
+    pub sent_before: bool,
+    /// The newest batches that pay some of the same.
+    pub overlaps: Vec<Overlap>,
+    #[schema(value_type = Object)]
+    pub file: Outline,
 }
 
 impl Checked {
-    pub fn preview(&self) -> Preview<'_> {
+    pub fn preview(&self) -> Preview {
         Preview {
             dry_run: true,
-            batch: &self.plan.id,
-            rows: self.plan.rows(),
-            totals_minor: &self.plan.totals,
+            batch: self.plan.id.clone(),
+            rows: self.plan.rows,
+            totals_minor: self.plan.totals.clone(),
             sent_before: self.sent_before,
-            file: &self.plan.outline,
+            overlaps: self.overlaps.clone(),
+            file: self.plan.outline.clone(),
         }
     }
 }
 
 impl Service {
-    /// Writes nothing.
+    /// Writes nothing. With `allows_repeat` no overlap is refused.
     pub async fn check_batch(
         &self,
         caller: &Caller,
@@ -64,30 +72,50 @@ impl Service {
         id: BatchId,
         options: &remit_files::Options,
         allows_repeat: bool,
-    ) -> Result<Noted<Checked>> {
+    ) -> Result<Checked> {
         caller.require(Permission::Send)?;
-        self.ledgers()?;
-        let plan = Plan::read(self, file, id, options)?;
-        let Noted { value: sent_before, notices } = guard::check(self, &plan, file, allows_repeat).await?;
-        Ok(Noted { value: Checked { plan, allows_repeat, sent_before }, notices })
+        let (lanes, mut outages) = self.find_lanes(&id).await?;
+        let id = lanes.first().map_or_else(|| id.plain(), |lane| lane.batch.clone());
+        let plan = blocking(|| Plan::read(self, file, id, options))?;
+        outages.retain(|outage| plan.lanes.contains_key(&outage.ledger));
+        if let Some(outage) = outages.pop() {
+            return Err(outage.into());
+        }
+        let overlaps = guard::check(self, &plan, &lanes, file, allows_repeat).await?;
+        Ok(Checked { plan, allows_repeat, sent_before: !lanes.is_empty(), overlaps })
     }
 
-    /// Calls `settled` once for each row that comes to rest, and stops sending when `stop` is ready.
-    pub async fn pay_batch(
-        &self,
-        caller: &Caller,
-        Checked { plan, allows_repeat, sent_before }: Checked,
-        files: Files,
-        settled: &(dyn Fn() + Sync),
-        stop: impl Future<Output = ()>,
-    ) -> Result<Paid> {
+    /// Stores the batch, and the workers then pay it. One that is stored already is left as it is.
+    pub async fn send_batch(&self, caller: &Caller, checked: Checked) -> Result<Batch> {
         caller.require(Permission::Send)?;
-        let client = self.client().await?;
-        let sources = guard::record(self, &plan, &caller.name, allows_repeat).await?;
-        let sent = send::send(self, client, &plan, &sources.recorded, settled, stop).await;
-        // An earlier run may have paid a row that this one did not reach.
-        let unreached = if sent_before == Some(false) { NOT_SENT } else { UNKNOWN };
-        let summary = files.write(&plan, &sent.outcomes, unreached)?;
-        Ok(Paid { summary, error: sent.error.or(sources.outage.map(Into::into)) })
+        let Checked { plan, allows_repeat, .. } = checked;
+        let (sender, ledgers) = (caller.actor(), Vec::from_iter(plan.lanes.keys().cloned()));
+        for (name, lane) in &plan.lanes {
+            let new = NewLane {
+                batch: &plan.id,
+                fingerprint: &plan.fingerprint,
+                ledgers: &ledgers,
+                file_rows: plan.rows,
+                totals: &plan.totals.0,
+                payments: &lane.payments,
+                sender: &sender,
+                allows_repeat,
+            };
+            // The checks are made again there, since another sender may have been quicker.
+            match self.known_ledgers.get(name)?.seal_batch(&new, plan.pages(lane)).await? {
+                Sealed::Stored => {}
+                Sealed::IdUsed => return Err(Error::BatchChanged { batch: plan.id.clone() }),
+                Sealed::Repeats(repeat) => return Err(Overlap::from(repeat).refusal(plan.rows)),
+            }
+        }
+        self.read_batch(&plan.id, &ledgers).await
+    }
+}
+
+/// Reading a file takes a thread for seconds, which a server must be told of.
+fn blocking<T>(work: impl FnOnce() -> T) -> T {
+    match Handle::current().runtime_flavor() {
+        RuntimeFlavor::MultiThread => tokio::task::block_in_place(work),
+        _ => work(),
     }
 }

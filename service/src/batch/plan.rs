@@ -1,78 +1,96 @@
 //! A file that has been read whole and found sound, with an id on every row.
 
-use remit_domain::{BatchId, Invalid, LedgerName, Request};
+use std::{collections::BTreeMap, fs::File, io, ops::Range, os::unix::fs::FileExt};
+
+use remit_domain::{BatchId, Invalid, LedgerName, Request, plain};
 use remit_files::{Input, Options, Outline, Payment, read_payments};
-use remit_ledger::{BatchRecord, payment_hash};
-use serde::{Deserialize, Serialize};
+use remit_ledger::{BatchRow, Page, PageWriter, payment_hash};
 
 use crate::{
     Result, Service,
     identity::{FirstLines, Occurrences, digest, digest_id},
-    spool::{Spool, Spooled},
     totals::Totals,
 };
 
-#[derive(Serialize, Deserialize)]
-pub struct Row {
-    pub line: u64,
-    pub request: Request,
-}
-
 pub struct Plan {
     pub id: BatchId,
-    pub spool: Spooled,
-    /// Each ledger that pays, with what it will remember of the file.
-    pub sources: Vec<(LedgerName, BatchRecord)>,
-    /// For each row, the place of its ledger in `sources`.
-    pub source_places: Vec<u16>,
+    pub fingerprint: [u8; 16],
+    pub rows: i64,
+    pub lanes: BTreeMap<LedgerName, PlannedLane>,
     pub has_own_ids: bool,
     pub totals: Totals,
     pub outline: Outline,
+    /// The pages. Memory stays small, and what is stored is what was checked even if the file changes.
+    spool: File,
+}
+
+/// The rows that one ledger pays.
+#[derive(Default)]
+pub struct PlannedLane {
+    /// Sorted, once the file has been read.
+    pub payments: Vec<i64>,
+    writer: PageWriter,
+    /// How many rows come before each page, and where it is in the spool.
+    pages: Vec<(i64, Range<u64>)>,
 }
 
 impl Plan {
     pub fn read(service: &Service, file: Input, id: BatchId, options: &Options) -> Result<Self> {
-        let (mut spool, mut own_ids, mut occurrences) =
-            (Spool::new()?, FirstLines::default(), Occurrences::default());
-        let mut payments: Vec<(LedgerName, Vec<i64>)> = Vec::new();
-        let (mut source_places, mut totals, mut has_own_ids, mut fingerprint) =
-            (Vec::new(), Totals::default(), false, 0u128);
+        let (spool, mut spooled) = (tempfile::tempfile()?, io::Result::Ok(0));
+        let mut keep = |lane: &mut PlannedLane, page: Option<Page>| {
+            if let (Some(page), Ok(start)) = (page, &spooled) {
+                let (start, end) = (*start, start + page.bytes.len() as u64);
+                lane.pages.push((page.first, start..end));
+                spooled = spool.write_all_at(&page.bytes, start).map(|()| end);
+            }
+        };
+        let (mut own_ids, mut occurrences) = (FirstLines::default(), Occurrences::default());
+        let mut lanes = BTreeMap::<_, PlannedLane>::new();
+        let (mut rows, mut totals, mut has_own_ids, mut fingerprint) = (0, Totals::default(), false, 0u128);
         let outline = read_payments(file, options, |line, payment| {
             let (request, has_own_id) = identify(payment, &id, &mut occurrences);
             check(service, &request)?;
             if has_own_id {
                 has_own_ids = true;
-                own_ids.claim("id", request.id(), line)?;
+                own_ids.claim("id", &plain(request.id()), line)?;
             }
             // A sum, so that the order of the rows does not matter.
             fingerprint =
                 fingerprint.wrapping_add(digest(&format!("{}\n{}", request.id(), content(&request))));
-            let (source, amount) = (&request.source_account_id, request.amount);
-            let place = payments.iter().position(|(ledger, _)| source.is_in(ledger)).unwrap_or_else(|| {
-                payments.push((source.ledger(), Vec::new()));
-                payments.len() - 1
-            });
-            payments[place].1.push(payment_hash(
-                source,
-                &request.target_account_id,
-                amount.minor(),
-                amount.currency().code(),
-            ));
-            source_places.push(u16::try_from(place).expect("ledgers are few"));
-            totals.add(amount.currency(), amount.minor());
-            spool.push(&Row { line, request });
+            rows += 1;
+            totals.add(request.amount.currency(), request.amount.minor());
+            let lane = lanes.entry(request.ledger()).or_default();
+            lane.payments.push(payment_hash(&request));
+            let page = lane.writer.push(&BatchRow(line, request));
+            keep(lane, page);
             Ok(())
         })?;
-        let sources = payments.into_iter().map(|(ledger, mut payments)| {
-            payments.sort_unstable();
-            (ledger, BatchRecord { id: id.clone(), fingerprint: fingerprint.to_be_bytes(), payments })
-        });
-        let sources = sources.collect();
-        Ok(Self { id, spool: spool.finish()?, sources, source_places, has_own_ids, totals, outline })
+        for lane in lanes.values_mut() {
+            lane.payments.sort_unstable();
+            let page = lane.writer.cut();
+            keep(lane, page);
+        }
+        spooled?;
+        Ok(Self {
+            id,
+            fingerprint: fingerprint.to_be_bytes(),
+            rows,
+            lanes,
+            has_own_ids,
+            totals,
+            outline,
+            spool,
+        })
     }
 
-    pub fn rows(&self) -> usize {
-        self.source_places.len()
+    pub fn pages<'a>(
+        &'a self,
+        lane: &'a PlannedLane,
+    ) -> Box<dyn Iterator<Item = io::Result<Page>> + Send + 'a> {
+        Box::new(lane.pages.iter().map(|(first, span)| {
+            let mut bytes = vec![0; (span.end - span.start) as usize];
+            self.spool.read_exact_at(&mut bytes, span.start).map(|()| Page { first: *first, bytes })
+        }))
     }
 }
 
@@ -93,17 +111,20 @@ fn identify(payment: Payment, batch: &BatchId, occurrences: &mut Occurrences) ->
     }
 }
 
-/// Everything of a request but its id. No field can hold a line break.
+/// Everything of a request but its id. No field can hold a line break. Stored ids and fingerprints
+/// follow from this, so a new field may show only in the requests that have it.
 fn content(request: &Request) -> String {
     let Request { source_account_id: source, target_account_id: target, amount, .. } = request;
     let [delay, hold, deadline] = [request.delay_seconds, request.hold_seconds, request.deadline_seconds]
         .map(Option::unwrap_or_default);
     let memo = request.memo.as_deref().unwrap_or_default();
-    format!(
-        "{source}\n{target}\n{}\n{}\n{memo}\n{delay}\n{hold}\n{deadline}",
-        amount.minor(),
-        amount.currency()
-    )
+    let (minor, currency) = (amount.minor(), amount.currency());
+    let mut content = format!("{source}\n{target}\n{minor}\n{currency}\n{memo}\n{delay}\n{hold}\n{deadline}");
+    content.extend(
+        request.splits.iter().map(|split| format!("\nsplit\n{}\n{}", split.account_id, split.amount_minor)),
+    );
+    content.extend(request.metadata.iter().map(|(key, value)| format!("\nmeta\n{key}\n{value}")));
+    content
 }
 
 fn check(service: &Service, request: &Request) -> Result<(), Invalid> {

@@ -3,6 +3,7 @@
 mod accounts;
 mod admission;
 mod answer;
+mod batches;
 mod body;
 mod books;
 mod call;
@@ -59,6 +60,7 @@ fn router(api: Arc<Api>) -> Router {
         .merge(transfers::routes())
         .merge(decisions::routes())
         .merge(books::routes())
+        .merge(batches::routes())
         .merge(operations::routes())
         .split_for_parts();
     let document = openapi::finish(document);

@@ -25,7 +25,7 @@ const PROBLEMS: [(&str, &str); 6] = [
     ("400", "Bad input, or a decision that does not apply"),
     ("401", "No valid key"),
     ("403", "The key may not do this"),
-    ("404", "No such transfer or account"),
+    ("404", "No such transfer, account or batch"),
     ("500", "A ledger has a fault"),
     ("503", "Unreachable or overloaded: send it again under the same id"),
 ];
@@ -35,7 +35,7 @@ const PROBLEMS_OF_CHANGES: [(&str, &str); 4] = [
     ("413", "The body is too large"),
     ("422", "Not paid, or too late"),
 ];
-const NAMES: [(&str, &str); 2] = [("transfer", "alpha:t1"), ("account", "alpha:alice")];
+const NAMES: [(&str, &str); 3] = [("batch", "jan"), ("transfer", "alpha:t1"), ("account", "alpha:alice")];
 
 pub fn finish(mut document: OpenApi) -> Bytes {
     document.info.description = Some(ABOUT.into());
@@ -66,10 +66,16 @@ fn complete(path: &str, operation: &mut Operation, more_problems: &[(&str, &str)
     let parameters = operation.parameters.get_or_insert_default();
     for (name, example) in NAMES.into_iter().filter(|(name, _)| path.contains(&format!("{{{name}}}"))) {
         let parameter = text(name, ParameterIn::Path, example).required(Required::True);
-        parameters
-            .insert(0, parameter.description(Some("With its ledger, and percent-encoded")).build().into());
+        parameters.insert(
+            0,
+            parameter
+                .description(Some("Percent-encoded. A transfer and an account have their ledger"))
+                .build()
+                .into(),
+        );
     }
-    if path.starts_with("/v1/transfers") && responses.contains_key("202") {
+    if (path.starts_with("/v1/transfers") || path.starts_with("/v1/batches")) && responses.contains_key("202")
+    {
         let meaning = "How many seconds to wait for an ending before a 202: 5 unless given, and 60 at most";
         parameters.push(
             text("Prefer", ParameterIn::Header, "wait=10")

@@ -9,7 +9,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use remit_domain::{Invalid, State};
-use remit_service::{Break, Error};
+use remit_service::{Break, Error, batch::Summary};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -32,6 +32,9 @@ pub struct Problem {
     /// The transfer, where there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     state: Option<Box<State>>,
+    /// The batch, where there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    batch: Option<Box<Summary>>,
 }
 
 /// Marks a response that is not the caller's fault, for the log.
@@ -51,11 +54,16 @@ impl Problem {
             refusal: None,
             breaks: None,
             state: None,
+            batch: None,
         }
     }
 
     pub fn about(self, state: &State) -> Self {
         Self { state: Some(state.clone().into()), ..self }
+    }
+
+    pub fn about_batch(self, batch: &Summary) -> Self {
+        Self { batch: Some(batch.clone().into()), ..self }
     }
 
     pub fn breaks(count: u64, first: Vec<Break>) -> Self {
@@ -99,6 +107,10 @@ impl From<Error> for Problem {
         let (code, status) = (error.code(), error.code().exit_and_status().1);
         let hint = match &error {
             Error::NoAccount { .. } => "; open it with POST /v1/accounts",
+            Error::BatchChanged { .. } => {
+                ". To correct it, cancel it, and send its retry file under a new id"
+            }
+            Error::BatchRepeats { .. } => ". To pay them twice, give allow_repeat",
             _ if status >= 500 => {
                 ". If this was a change, it may have been made: send it again, under the same id"
             }

@@ -1,0 +1,246 @@
+//! Pausing, resuming, approving and stopping a lane.
+//!
+//! A commit that debits a lane's rows, or lets them past a gate or to a bank, ends by sharing the lock
+//! that a decision takes alone. So none follows a stop, and no debit follows a pause.
+
+use std::{collections::HashSet, time::Instant};
+
+use remit_domain::{
+    Action, Actor, BatchId, Books, Change, Decision, LedgerName, Note, Time, Transfer, TransferId,
+};
+use serde::{Deserialize, Serialize};
+use sqlx::PgConnection;
+use utoipa::ToSchema;
+
+use super::{Lane, carry::TURN_TIME, lane};
+use crate::{Cause, Error, Ledger, Ledgers, column};
+
+const STOP_ROWS_MAX: i64 = 1000;
+
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::IntoStaticStr, ToSchema,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum BatchAction {
+    Send,
+    Pause,
+    Resume,
+    Approve,
+    Cancel,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
+pub struct BatchDecision {
+    #[schema(value_type = String, format = DateTime)]
+    pub at: Time,
+    pub action: BatchAction,
+    pub by: Note,
+    #[serde(rename = "verified")]
+    pub is_verified: bool,
+    pub why: Note,
+}
+
+impl BatchAction {
+    /// Whoever takes this is one of the batch's senders.
+    pub fn sends(self) -> bool {
+        matches!(self, Self::Send | Self::Resume)
+    }
+
+    pub fn why_sent(allows_repeat: bool) -> Note {
+        if allows_repeat { "allowed to repeat other batches".into() } else { Note::default() }
+    }
+}
+
+impl BatchDecision {
+    pub fn actor(&self) -> Actor {
+        Actor { name: self.by.clone(), is_verified: self.is_verified }
+    }
+}
+
+impl Lane {
+    /// Whether approving this lane, or a row of it, would be approving one's own.
+    pub fn bars(&self, actor: &Actor) -> bool {
+        self.decisions.iter().any(|it| it.action.sends() && actor.is_barred_by(&it.actor()))
+    }
+
+    /// What each open row is told, once the lane is stopped.
+    fn stop(&self) -> Option<Decision> {
+        let stop = self.decisions.iter().find(|it| it.action == BatchAction::Cancel)?;
+        let why = if stop.why.is_empty() { "its batch was cancelled".into() } else { stop.why.clone() };
+        Some(Decision::by(&stop.actor(), Action::Cancel, why))
+    }
+}
+
+impl Ledger {
+    /// One that would change nothing is not stored, and nothing changes a lane that is stopped.
+    pub async fn decide_batch(
+        &self,
+        batch: &BatchId,
+        action: BatchAction,
+        by: &Actor,
+        why: &Note,
+    ) -> Result<(), Error> {
+        self.transact(async |tx| {
+            let lock = sqlx::query!(
+                "SELECT FROM pg_advisory_xact_lock(hashtext('remit.batch_lanes'), hashtext($1))",
+                &**batch
+            );
+            lock.execute(&mut *tx.db).await?;
+            let update = sqlx::query!(
+                "UPDATE remit.batch_lanes SET due_at = $3, stopped_at = CASE $2 WHEN 'cancel' THEN $3::timestamptz END,
+                    is_paused = $2 = 'pause' OR is_paused AND $2 <> 'resume', is_approved = is_approved OR $2 = 'approve'
+                WHERE batch = $1 AND stopped_at IS NULL
+                    AND CASE $2 WHEN 'pause' THEN NOT is_paused WHEN 'approve' THEN NOT is_approved ELSE true END",
+                &**batch,
+                <&str>::from(action),
+                tx.now,
+            );
+            if update.execute(&mut *tx.db).await?.rows_affected() > 0 {
+                record(tx.db, batch, action, by, why).await?;
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    /// The places of the approvals and resolutions among these that come from a sender of their row's batch.
+    pub(crate) async fn barred_by_batch(
+        &self,
+        decisions: &[(&TransferId, &Decision)],
+    ) -> Result<HashSet<usize>, Error> {
+        let needs_another =
+            |decision: &Decision| matches!(decision.action, Action::Approve | Action::Resolve { .. });
+        if !decisions.iter().any(|(_, decision)| needs_another(decision)) {
+            return Ok(HashSet::new());
+        }
+        let rows = self.find(&column(decisions, |(id, _)| *id)).await?;
+        let batches: HashSet<_> = rows.iter().flatten().filter_map(|row| row.batch.as_ref()).collect();
+        let lanes =
+            if batches.is_empty() { Vec::new() } else { self.lanes(&Vec::from_iter(batches)).await? };
+        let is_barred = |place: &usize| {
+            let (row, (_, decision)) = (&rows[*place], decisions[*place]);
+            let bars = |lane: &Lane| {
+                row.as_ref().is_some_and(|row| lane.has_sent(row)) && lane.bars(&decision.actor())
+            };
+            needs_another(decision) && lanes.iter().any(bars)
+        };
+        Ok((0..rows.len()).filter(is_barred).collect())
+    }
+
+    async fn unstopped_rows(&self, batch: &BatchId) -> Result<Vec<TransferId>, Error> {
+        self.transact(async |tx| {
+            let query = sqlx::query_scalar!(
+                "SELECT id FROM remit.open_transfers open
+                WHERE batch = $1 AND (SELECT stop IS NULL FROM remit.transfers WHERE id = open.id) LIMIT $2",
+                &**batch,
+                STOP_ROWS_MAX,
+            );
+            query.fetch_all(&mut *tx.db).await?.into_iter().map(|id| Ok(id.try_into()?)).collect()
+        })
+        .await
+    }
+}
+
+impl Ledgers {
+    /// Cancels the open rows of a stopped lane, for a few seconds. Returns whether none is left.
+    pub async fn stop_rows(&self, lane: &Lane, workflow: Option<&str>) -> Result<bool, Error> {
+        let (ledger, began) = (self.get(&lane.ledger)?, Instant::now());
+        let Some(stop) = lane.stop() else { return Ok(true) };
+        while began.elapsed() < TURN_TIME {
+            let ids = ledger.unstopped_rows(&lane.batch).await?;
+            if ids.is_empty() {
+                return Ok(true);
+            }
+            let rows = ledger.decide(&ids, &stop, workflow).await?.into_iter().map(|(row, _)| row).collect();
+            self.advance(ledger, rows, workflow).await;
+        }
+        Ok(false)
+    }
+
+    /// Stops the batch's other lanes, which whoever stopped this one may not have reached.
+    pub(super) async fn spread_stop(&self, lane: &Lane) -> Result<(), Error> {
+        let Some(stop) = lane.decisions.iter().find(|it| it.action == BatchAction::Cancel) else {
+            return Ok(());
+        };
+        let mut spread = Ok(());
+        for name in lane.ledgers.iter().filter(|name| **name != lane.ledger) {
+            spread = self
+                .get(name)?
+                .decide_batch(&lane.batch, stop.action, &stop.actor(), &stop.why)
+                .await
+                .and(spread);
+        }
+        spread
+    }
+}
+
+pub(super) async fn record(
+    db: &mut PgConnection,
+    batch: &BatchId,
+    action: BatchAction,
+    by: &Actor,
+    why: &Note,
+) -> Result<(), Cause> {
+    let insert = sqlx::query!(
+        "INSERT INTO remit.batch_decisions (decided_at, batch, action, decided_by, is_verified, why)
+        VALUES (clock_timestamp(), $1, $2, $3, $4, $5)",
+        &**batch,
+        <&str>::from(action),
+        &*by.name,
+        by.is_verified,
+        &**why,
+    );
+    insert.execute(db).await?;
+    Ok(())
+}
+
+/// The batches that must allow these changes, if any, and whether the changes debit their rows.
+pub(crate) fn held_batches(changes: &[Change]) -> (Option<Vec<String>>, bool) {
+    let (mut batches, mut debits) = (Vec::new(), false);
+    for Change { before, after } in changes {
+        let Some(batch) = stored_batch(after) else { continue };
+        let (after, is_new) = (&after.progress, before.is_none());
+        let goes_on = before.is_some_and(|before| {
+            after.stop.is_none()
+                && (before.controls.gates != after.controls.gates
+                    || before.sending().is_none() && after.sending().is_some())
+        });
+        debits |= is_new;
+        if (is_new || goes_on) && batches.iter().all(|known| *known != **batch) {
+            batches.push(batch.to_string());
+        }
+    }
+    ((!batches.is_empty()).then_some(batches), debits)
+}
+
+/// The cancel of each row here that has a gate or a bank still before it, and whose batch is stopped.
+pub(crate) async fn stopped_rows(
+    db: &mut PgConnection,
+    ledger: &LedgerName,
+    books: &Books,
+) -> Result<Vec<(TransferId, Decision)>, Cause> {
+    let could_go_on = |row: &&Transfer| {
+        let (progress, controls) = (&row.progress, &row.progress.controls);
+        let is_unsent = controls.payout.is_some() && progress.sending().is_none();
+        stored_batch(row).is_some() && progress.stop.is_none() && (is_unsent || !controls.gates.is_empty())
+    };
+    let rows: Vec<_> = books.transfers.values().flatten().filter(could_go_on).collect();
+    let batches: HashSet<_> = rows.iter().filter_map(|row| row.batch.as_deref()).collect();
+    let mut stopped = Vec::new();
+    if !batches.is_empty() {
+        for lane in lane::read(db, ledger, &column(&batches, ToString::to_string)).await? {
+            let Some(stop) = lane.stop() else { continue };
+            stopped.extend(
+                rows.iter()
+                    .filter(|row| lane.has_sent(row))
+                    .map(|row| (row.request.id().clone(), stop.clone())),
+            );
+        }
+    }
+    Ok(stopped)
+}
+
+fn stored_batch(row: &Transfer) -> Option<&BatchId> {
+    row.batch.as_ref().filter(|_| row.progress.is_direct)
+}

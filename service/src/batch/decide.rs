@@ -1,0 +1,150 @@
+//! Pausing, resuming, approving and cancelling a batch.
+
+use futures::future::join_all;
+use remit_domain::{BatchId, Note};
+use remit_ledger::BatchAction;
+
+use super::{Batch, BatchStatus, guard};
+use crate::{Caller, Error, Permission, Result, Service};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum BatchOrder {
+    /// Halts new debits.
+    Pause,
+    Resume {
+        allows_repeat: bool,
+    },
+    /// Lets a batch start that is above the limit. It passes no row's review.
+    Approve,
+    /// Stops it for good, and refunds the rows that can still be stopped.
+    Cancel,
+}
+
+impl BatchOrder {
+    fn action(self) -> BatchAction {
+        match self {
+            Self::Pause => BatchAction::Pause,
+            Self::Resume { .. } => BatchAction::Resume,
+            Self::Approve => BatchAction::Approve,
+            Self::Cancel => BatchAction::Cancel,
+        }
+    }
+
+    /// The permissions of which a caller needs one, whoever sent the batch.
+    fn permissions(self) -> &'static [Permission] {
+        match self {
+            Self::Pause | Self::Resume { .. } => &[Permission::Send, Permission::Operate],
+            Self::Approve => &[Permission::Approve],
+            Self::Cancel => &[Permission::Send, Permission::Approve, Permission::Operate],
+        }
+    }
+}
+
+impl Batch {
+    /// Whether this caller may give this order, and it applies.
+    pub fn check(&self, caller: &Caller, order: BatchOrder) -> Result<()> {
+        let mut decisions = self.lanes.iter().flat_map(|lane| &lane.decisions);
+        let is_own = decisions.any(|it| it.action.sends() && it.by == caller.name);
+        let may = |permission: &Permission| match permission {
+            Permission::Send => is_own,
+            Permission::Approve => order == BatchOrder::Approve || !is_own,
+            _ => true,
+        };
+        if !order.permissions().iter().any(|permission| caller.may(*permission) && may(permission)) {
+            return Err(caller.lacks(if order == BatchOrder::Approve {
+                Permission::Approve
+            } else {
+                Permission::Operate
+            }));
+        }
+        let refused =
+            |why| Err(Error::BatchRefused { action: order.action(), batch: self.batch.clone(), why });
+        match order {
+            BatchOrder::Cancel | BatchOrder::Pause => Ok(()),
+            // A ledger that is down may know of another sender, or of a repeat.
+            _ if self.outage.is_some() => Err(self.outage.clone().expect("it was just seen").into()),
+            _ if self.lanes.iter().any(|lane| lane.stopped_at.is_some()) => {
+                refused("it has been cancelled for good")
+            }
+            _ if self.status == BatchStatus::Incomplete => {
+                refused("not all its rows are stored; send its file again")
+            }
+            BatchOrder::Approve => {
+                self.bar_sender(caller)?;
+                let is_exempt =
+                    self.lanes.iter().any(|lane| lane.needs_approval == Some(false) && !lane.is_approved);
+                if is_exempt { refused("it needs no approval") } else { Ok(()) }
+            }
+            BatchOrder::Resume { .. } => Ok(()),
+        }
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.lanes.iter().any(|lane| lane.is_paused)
+            && self.lanes.iter().all(|lane| lane.stopped_at.is_none())
+    }
+
+    pub(super) fn bar_sender(&self, caller: &Caller) -> Result<()> {
+        if self.lanes.iter().any(|lane| lane.bars(&caller.actor())) {
+            return Err(Error::OwnBatch { caller: caller.name.clone(), batch: self.batch.clone() });
+        }
+        Ok(())
+    }
+}
+
+impl Service {
+    /// The batch as it is, if [`Service::decide_batch`] would take this order. It writes nothing.
+    pub async fn check_batch_order(&self, caller: &Caller, id: &BatchId, order: BatchOrder) -> Result<Batch> {
+        if !order.permissions().iter().any(|permission| caller.may(*permission)) {
+            return Err(caller.lacks(order.permissions()[0]));
+        }
+        let batch = self.find_batch(id).await?;
+        batch.check(caller, order)?;
+        if order == (BatchOrder::Resume { allows_repeat: false }) && batch.is_paused() {
+            let mut found = Vec::new();
+            for lane in &batch.lanes {
+                found.extend(self.known_ledgers.get(&lane.ledger)?.overlaps(&lane.batch, None).await?);
+            }
+            guard::judge(found, batch.rows, false)?;
+        }
+        Ok(batch)
+    }
+
+    /// Stores the order in each source ledger. If one is down the others still get it, and the error says
+    /// that it is not certain. Giving it again is safe.
+    pub async fn decide_batch(
+        &self,
+        caller: &Caller,
+        id: &BatchId,
+        order: BatchOrder,
+        why: Note,
+    ) -> Result<Batch> {
+        let batch = self.check_batch_order(caller, id, order).await?;
+        let (changes_it, why) = match order {
+            BatchOrder::Pause => (batch.reached < batch.rows, why),
+            BatchOrder::Resume { allows_repeat } if why.is_empty() => {
+                (batch.is_paused(), BatchAction::why_sent(allows_repeat))
+            }
+            BatchOrder::Resume { .. } => (batch.is_paused(), why),
+            BatchOrder::Approve => (true, why),
+            BatchOrder::Cancel => (batch.status != BatchStatus::Finished, why),
+        };
+        if !changes_it {
+            return Ok(batch);
+        }
+        let (action, actor, why, id) = (order.action(), &caller.actor(), &why, &batch.batch);
+        let decide =
+            |name| async move { self.known_ledgers.get(name)?.decide_batch(id, action, actor, why).await };
+        let outage = join_all(batch.ledgers.iter().map(decide)).await.into_iter().find_map(Result::err);
+        let mut decided = self.reread_batch(&batch).await;
+        if order == BatchOrder::Cancel {
+            // The workers do the same, so they take over whatever this leaves.
+            join_all(decided.lanes.iter().map(|lane| self.known_ledgers.stop_rows(lane, None))).await;
+            decided = self.reread_batch(&batch).await;
+        }
+        match outage.or(batch.outage.clone().filter(|outage| !batch.ledgers.contains(&outage.ledger))) {
+            Some(outage) => Err(Error::BatchUncertain { action, batch: id.clone(), outage: outage.into() }),
+            None => Ok(decided),
+        }
+    }
+}

@@ -24,3 +24,7 @@ GRANT INSERT, UPDATE, DELETE ON remit.open_transfers TO remit_operator;
 GRANT INSERT ON remit.batches, remit.batch_pages, remit.batch_decisions TO remit_worker, remit_operator;
 GRANT INSERT, UPDATE ON remit.batch_lanes TO remit_worker, remit_operator;
 GRANT INSERT ON remit.batch_strays TO remit_worker;
+
+-- The console, which a worker serves.
+GRANT INSERT, UPDATE, DELETE ON remit.sessions, remit.uploads, remit.volumes, remit.metadata_keys TO remit_worker;
+GRANT UPDATE ON remit.counted TO remit_worker;

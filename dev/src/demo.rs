@@ -5,10 +5,17 @@ use std::io::IsTerminal;
 use anyhow::{Result, ensure};
 use remit_dev::{
     outside::{self, Asked},
+    receiver::{Mood, Receiver},
     services::Services,
     site::Site,
 };
+use remit_service::{
+    NewKey,
+    Permission::{Approve, Fund, Operate, Read, Send},
+};
 use serde_json::json;
+
+use crate::queues;
 
 /// Each scene's commands, with the exit code that each must have.
 const SCENES: [(&str, &[(&str, i32)]); 7] = [
@@ -48,21 +55,30 @@ const SCENES: [(&str, &[(&str, i32)]); 7] = [
     ("The balances, and the proof", &[("account list", 0), ("reconcile", 0)]),
 ];
 
-pub async fn run() -> Result<()> {
+pub async fn run(stays: bool) -> Result<()> {
     let services = Services::start(2).await?;
     let site = Site::new(&services.temporal, &services.postgres, "").await?;
-    site.configure(&format!(
-        "[fraud]\ntask_queue = \"{}\"\nabove = {{ USD = \"50.00\" }}",
-        outside::TASK_QUEUE
-    ))?;
-    let _fraud = outside::serve(&site, |asked| match asked {
+    let dana = NewKey::new("dana".into(), vec![Read, Send, Fund, Approve, Operate])?;
+    let erik = NewKey::new("erik".into(), vec![Read, Approve])?;
+    let (webhook, queue) = (Receiver::start().await?, outside::TASK_QUEUE);
+    let outside = format!(
+        "[fraud]\ntask_queue = '{queue}'\nabove = {{ USD = '50.00' }}\n[rails.bank]\ntask_queue = '{queue}'\n"
+    );
+    site.configure(
+        &[outside, queues::LIMITS.into(), webhook.settings(), dana.settings(), erik.settings()].concat(),
+    )?;
+    let _outside = outside::serve(&site, |asked| match asked {
         Asked::CheckFraud(request) if request.target_account_id.name() == "mallory" => {
             Ok(json!({"decision": "deny", "reason": "the payee is on a block list"}))
         }
-        _ => Ok(json!({"decision": "allow"})),
+        Asked::CheckFraud(request) if request.target_account_id.name() == "newco" => {
+            Ok(json!({"decision": "review", "reason": "the payee's account is two days old"}))
+        }
+        Asked::CheckFraud(_) => Ok(json!({"decision": "allow"})),
+        _ => Ok(json!({"outcome": "rejected", "reference": "R-5521"})),
     })
     .await?;
-    let _worker = site.worker().await?;
+    let worker = site.worker().await?;
 
     for (title, commands) in SCENES {
         println!("\n# {title}");
@@ -72,7 +88,15 @@ pub async fn run() -> Result<()> {
             ensure!(ran.code == *code, "that should have exited {code}, not {}", ran.code);
         }
     }
-    if std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
+    webhook.inbox().mood = Mood::Refuses;
+    queues::fill(&site, &worker.http(&dana.key)?, &worker.http(&erik.key)?).await?;
+    println!(
+        "\n# Reviews, batches, a hold, a break and undelivered events now wait in the console\n\
+         Open http://127.0.0.1:{}/console and sign in with a key:\n\n    \
+         dana  {}  may do everything, and sent all that waits\n    erik  {}  may approve",
+        worker.api_port, dana.key, erik.key
+    );
+    if stays || std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
         println!("\nTemporal's UI is at {}. To use `remit` in another terminal:\n", site.ui_url);
         site.environment().iter().for_each(|(name, value)| println!("    export {name}={value}"));
         println!(
@@ -81,5 +105,6 @@ pub async fn run() -> Result<()> {
         );
         std::future::pending::<()>().await;
     }
+    println!("\nThis is no terminal, so it has all been stopped. `cargo demo --stay` keeps it up.");
     Ok(())
 }

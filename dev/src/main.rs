@@ -2,6 +2,7 @@
 
 mod demo;
 mod prepare;
+mod queues;
 mod up;
 
 use std::{ffi::OsString, process::ExitCode};
@@ -16,7 +17,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[derive(Parser)]
 enum Command {
     /// Show some transfers on services of its own
-    Demo,
+    Demo {
+        /// Stay up afterwards, as it does on a terminal
+        #[arg(long)]
+        stay: bool,
+    },
     /// Run the services and a worker on their usual ports, and keep their data
     Up,
     /// Run a command with services of its own, and `remit` and `remit-worker` on its PATH
@@ -36,7 +41,7 @@ enum Command {
 async fn main() -> Result<ExitCode> {
     let work = async {
         match Command::parse() {
-            Command::Demo => demo::run().await?,
+            Command::Demo { stay } => demo::run(stay).await?,
             Command::Up => up::run().await?,
             Command::Exec { command } => return up::exec(&command).await,
             Command::Drill(options) => drill::run(&options).await?,

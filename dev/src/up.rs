@@ -50,7 +50,8 @@ pub async fn run() -> Result<()> {
         let [developer, approver] = keys.map(|new| new.key);
         eprintln!(
             "The HTTP API has two keys, which are new at each start:\n\n    export KEY={developer}\n    \
-             export APPROVER_KEY={approver}\n    curl -H \"Authorization: Bearer $KEY\" http://127.0.0.1:8480/v1/accounts\n"
+             export APPROVER_KEY={approver}\n    curl -H \"Authorization: Bearer $KEY\" http://127.0.0.1:8480/v1/accounts\n\n\
+             The console is at http://127.0.0.1:8480/console. Sign in with either key.\n"
         );
     }
     let mut worker = site.command(&binaries().worker);

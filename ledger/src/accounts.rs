@@ -95,6 +95,13 @@ impl Ledger {
         Ok(self.show_accounts(&first, count, 0).await?.into_iter().map(|(view, _)| view).collect())
     }
 
+    /// Up to `count` accounts whose ids start with this one.
+    pub async fn accounts_like(&self, start: &AccountId, count: u32) -> Result<Vec<AccountView>, Error> {
+        let start = self.spell_account(start).await?;
+        let shown = self.show_accounts(&start, count, 0).await?.into_iter().map(|(view, _)| view);
+        Ok(shown.filter(|view| view.account.starts_with(&*start)).collect())
+    }
+
     /// Closing is final. It needs an empty account that no open transfer may yet post to, so that a
     /// refund or a split always has somewhere to land.
     pub async fn change_account(

@@ -7,6 +7,7 @@
 //! of new rows by id. No transaction is open in two ledgers at once.
 
 mod accounts;
+mod attention;
 mod balances;
 mod batches;
 mod connection;
@@ -30,6 +31,7 @@ mod recovery;
 mod rows;
 mod schema;
 mod search;
+mod sessions;
 mod slots;
 mod snapshot;
 mod spelling;
@@ -37,9 +39,12 @@ mod statement;
 mod step;
 mod store;
 mod trial_balance;
+mod uploads;
 mod url;
+mod volumes;
 
 pub use accounts::{AccountChange, AccountDecision, AccountView};
+pub use attention::{Attention, EVENTS_COUNTED_MAX, Queue, STUCK_AFTER};
 pub use balances::Balance;
 pub use batches::{
     BatchAction, BatchDecision, BatchRow, Fate, Lane, LaneFilter, NewLane, OpenRows, Overlap, Page,
@@ -56,9 +61,12 @@ pub use journal::{Entry, Journal};
 pub use ledgers::{LEDGER_STEPS, Ledgers};
 pub use recovery::Backlog;
 pub use search::Filter;
+pub use sessions::Lifetime;
 pub use spelling::Named;
 pub use statement::{EntryRange, StatementEntry};
 pub use trial_balance::{LineKind, TrialBalance, TrialLine};
+pub use uploads::UploadPart;
+pub use volumes::Volume;
 
 /// One array of a set-based statement.
 fn column<'a, Row: 'a, Cell>(

@@ -72,7 +72,7 @@ impl Service {
     }
 
     /// Stops waiting when `give_up` has something to say.
-    async fn through_ledger(
+    pub(crate) async fn through_ledger(
         &self,
         row: &Transfer,
         decision: &Decision,

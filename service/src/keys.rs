@@ -28,9 +28,7 @@ pub struct Keys(RwLock<HashMap<KeyHash, Arc<Caller>>>);
 impl NewKey {
     pub fn new(name: String, may: Vec<Permission>) -> Result<Self> {
         Key::check_name(&name)?;
-        let mut random = [0; 32];
-        getrandom::fill(&mut random).map_err(|error| io::Error::other(error.to_string()))?;
-        let key = format!("remit_{}", hex::encode(random));
+        let key = format!("remit_{}", random_hex()?);
         Ok(Self { name, sha256: hex::encode(Keys::hash(&key)), key, may })
     }
 
@@ -67,4 +65,11 @@ impl Keys {
         *callers = read?.into_iter().map(|(hash, key)| (hash, verified(key))).collect();
         Ok(())
     }
+}
+
+/// 256 bits that nobody can guess.
+pub(crate) fn random_hex() -> io::Result<String> {
+    let mut random = [0; 32];
+    getrandom::fill(&mut random).map_err(|error| io::Error::other(error.to_string()))?;
+    Ok(hex::encode(random))
 }

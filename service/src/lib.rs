@@ -21,20 +21,26 @@ mod import;
 mod keys;
 mod locate;
 mod notice;
+mod offers;
 mod order;
+mod overview;
 mod page;
 mod recover;
 mod reverse;
+mod reviews;
+mod search;
 mod send;
+mod sessions;
 mod spool;
 mod statement;
 mod story;
 mod totals;
 mod transfers;
+mod uploads;
 
 use std::{
     sync::{
-        Arc,
+        Arc, Mutex,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     time::Duration,
@@ -57,21 +63,26 @@ pub use identity::new_id;
 pub use import::ImportSummary;
 pub use keys::{Keys, NewKey};
 pub use notice::{Noted, Notice};
+pub use offers::{Offers, Verb};
 pub use order::{Decided, Effect, Order};
+pub use overview::{BATCHES_COUNTED_MAX, Endings, Outage, Overview};
 pub use page::{Cursor, PAGE_ROWS_MAX, Page};
 pub use recover::Recovered;
 pub use remit_ledger::{
-    AccountView, Balance, Entry, Filter, Journal, LineKind, StatementEntry, TrialBalance, TrialLine,
-    Undelivered,
+    AccountView, Balance, EVENTS_COUNTED_MAX, Entry, Filter, Journal, LineKind, Queue, StatementEntry,
+    TrialBalance, TrialLine, Undelivered,
     reconcile::{Break, Reconciliation},
 };
 pub use remit_settings::Permission;
 pub use reverse::Reversing;
+pub use reviews::Shown;
+pub use search::Matches;
 pub use send::Carrier;
 pub use statement::{Period, Statement};
 pub use story::{CONTRADICTED, Happening, Moment, Next, Payee, Story, reason, reason_or_step};
 pub use totals::Totals;
 pub use transfers::{OPEN, Started};
+pub use uploads::{UPLOAD_BYTES_MAX, Upload};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -88,6 +99,8 @@ pub struct Service {
     client: OnceCell<Client>,
     sender: Option<Note>,
     is_stopping: AtomicBool,
+    /// As it was last seen, for the overview.
+    temporal_outage: Mutex<Option<Outage>>,
 }
 
 impl Service {
@@ -113,6 +126,7 @@ impl Service {
             client: OnceCell::new(),
             sender: None,
             is_stopping: false.into(),
+            temporal_outage: Mutex::default(),
         }
     }
 
@@ -128,6 +142,11 @@ impl Service {
 
     fn ledgers(&self) -> Result<&Ledgers, Invalid> {
         self.settings.require_ledgers().map(|()| &*self.known_ledgers)
+    }
+
+    /// The one that keeps what belongs to no ledger.
+    fn first_ledger(&self) -> Result<&Ledger, Invalid> {
+        Ok(self.ledgers()?.iter().next().expect("there is one at least"))
     }
 
     fn ledger_of(&self, account: &AccountId) -> Result<&Ledger, Invalid> {

@@ -2,6 +2,7 @@
 
 mod api;
 mod batches;
+mod console;
 mod endpoints;
 mod metrics;
 mod polling;

@@ -12,6 +12,7 @@ mod books;
 mod by_url;
 mod cancel;
 mod connections;
+mod console;
 mod databases;
 mod events;
 mod fraud;

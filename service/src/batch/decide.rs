@@ -79,6 +79,23 @@ impl Batch {
         }
     }
 
+    /// The orders that this caller may give, and that would change it.
+    pub fn offers(&self, caller: &Caller) -> Vec<BatchOrder> {
+        let may_send_more = self.reached < self.rows && !self.is_stopped();
+        let orders = [
+            (BatchOrder::Approve, self.status == BatchStatus::AwaitsApproval),
+            (BatchOrder::Resume { allows_repeat: false }, self.is_paused()),
+            (BatchOrder::Pause, may_send_more && !self.is_paused() && !self.is_at_rest()),
+            (BatchOrder::Cancel, self.status != BatchStatus::Finished && !self.is_stopped()),
+        ];
+        let offered = orders.into_iter().filter(|(order, fits)| *fits && self.check(caller, *order).is_ok());
+        offered.map(|(order, _)| order).collect()
+    }
+
+    pub fn is_sent_by(&self, caller: &Caller) -> bool {
+        self.bar_sender(caller).is_err()
+    }
+
     pub fn is_paused(&self) -> bool {
         self.lanes.iter().any(|lane| lane.is_paused)
             && self.lanes.iter().all(|lane| lane.stopped_at.is_none())

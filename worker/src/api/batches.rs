@@ -158,15 +158,18 @@ async fn get_retry_file(call: Call, Name(id): Name) -> Result<Response> {
 }
 
 /// A sheet is written whole before it is sent, so that an outage cannot cut it short under a 200.
-fn scratch() -> Result<File, Error> {
+pub fn scratch() -> Result<File, Error> {
     Ok(tempfile::tempfile()?)
 }
 
-fn sheet(mut file: File) -> Result<Response> {
-    file.rewind().map_err(Error::from)?;
-    let chunks =
-        FramedRead::new(tokio::fs::File::from_std(file), BytesCodec::new()).map_ok(|chunk| chunk.freeze());
-    Ok(([(CONTENT_TYPE, "text/csv; charset=utf-8")], Body::from_stream(chunks)).into_response())
+pub fn stream_file(mut file: File) -> Result<Body, Error> {
+    file.rewind()?;
+    let chunks = FramedRead::new(tokio::fs::File::from_std(file), BytesCodec::new());
+    Ok(Body::from_stream(chunks.map_ok(|chunk| chunk.freeze())))
+}
+
+fn sheet(file: File) -> Result<Response> {
+    Ok(([(CONTENT_TYPE, "text/csv; charset=utf-8")], stream_file(file)?).into_response())
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -24,7 +24,11 @@ use tokio_util::task::TaskTracker;
 use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 
-pub use self::server::start;
+pub use self::{
+    batches::{scratch, stream_file},
+    problem::Failure,
+    server::start,
+};
 use self::{call::Call, problem::Problem};
 use crate::metrics::Metrics;
 
@@ -49,7 +53,7 @@ type Result<T, E = Problem> = std::result::Result<T, E>;
 
 impl Api {
     /// For a request that reads a whole file or a whole ledger.
-    fn long_turn(&self) -> Result<OwnedSemaphorePermit> {
+    pub fn long_turn(&self) -> Result<OwnedSemaphorePermit> {
         self.long_turns.clone().try_acquire_owned().map_err(|_| Problem::overloaded())
     }
 }
@@ -66,6 +70,7 @@ fn router(api: Arc<Api>) -> Router {
     let document = openapi::finish(document);
     routes
         .route("/openapi.json", get(async move || ([(CONTENT_TYPE, "application/json")], document)))
+        .merge(crate::console::routes(&api))
         .fallback(async |_: Call| Problem::no_route())
         .method_not_allowed_fallback(async |_: Call| Problem::wrong_method())
         .layer(middleware::from_fn_with_state(api.clone(), admission::admit))

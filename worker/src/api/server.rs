@@ -79,13 +79,20 @@ async fn serve(
     stop: CancellationToken,
 ) -> anyhow::Result<()> {
     let address = listener.local_addr()?;
-    tracing::info!(%address, tls = tls.is_some(), "serving the HTTP API");
+    tracing::info!(%address, tls = tls.is_some(), "serving the HTTP API and the console");
     if tls.is_none() && !address.ip().is_loopback() {
         tracing::warn!("keys reach {address} unencrypted; set [api.tls], or put a proxy with TLS in front");
     }
     let handle = Handle::new();
     let mut server = Server::<SocketAddr>::from_listener(listener).http1_only().handle(handle.clone());
     server.http_builder().http1().header_read_timeout(HEADER_TIME_MAX).max_buf_size(HEADER_BYTES_MAX);
+    let counting = api.clone();
+    tokio::spawn(async move {
+        counting
+            .service
+            .keep_overview(|error| tracing::warn!("the console's overview is behind: {error}"))
+            .await
+    });
     let stopping = api.clone();
     tokio::spawn(async move {
         stop.cancelled().await;

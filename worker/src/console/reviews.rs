@@ -1,0 +1,116 @@
+//! The transfers that wait for a person, and deciding one or many.
+
+use askama::Template;
+use remit_domain::Invalid;
+use remit_service::{Decided, Effect, Next, Queue, Shown, Totals, Verb};
+
+use super::{
+    Fields, PAGE_ROWS, Posted, Reply, Visit, WAIT,
+    fields::address,
+    reply::{go_on, html},
+    show::{self, Pages, Tone, TransferRow},
+};
+
+const LIST: &str = "/console/reviews";
+
+#[derive(Template)]
+#[template(path = "reviews.html")]
+struct List<'a> {
+    visit: &'a Visit,
+    /// With whether it can be picked.
+    rows: Vec<(TransferRow, bool)>,
+    may_approve: bool,
+    may_cancel: bool,
+    pages: Pages,
+}
+
+#[derive(Template)]
+#[template(path = "reviews_decide.html")]
+struct Question<'a> {
+    visit: &'a Visit,
+    verb: Verb,
+    what: String,
+    total: String,
+    rows: Vec<TransferRow>,
+    left_out: Vec<String>,
+}
+
+pub async fn list(visit: Visit) -> Reply {
+    let (service, after) = (visit.service(), visit.query.cursor());
+    let page = match visit.query.optional("batch")? {
+        Some(batch) => service.flagged_rows(&visit.caller, &batch, after.as_ref(), PAGE_ROWS).await?,
+        None => service.queue(&visit.caller, Queue::Reviews, after.as_ref(), PAGE_ROWS).await?,
+    };
+    let rows = TransferRow::all(&visit, page.data);
+    let [may_approve, may_cancel] =
+        [Verb::Approve, Verb::Cancel].map(|verb| rows.iter().any(|row| is_open_to(&visit, verb, row)));
+    let may_pick =
+        |row: &TransferRow| [Verb::Approve, Verb::Cancel].iter().any(|verb| is_open_to(&visit, *verb, row));
+    let rows = rows.into_iter().map(|row| (may_pick(&row), row)).map(|(may, row)| (row, may)).collect();
+    Ok(html(&List { visit: &visit, rows, may_approve, may_cancel, pages: Pages::new(&visit, page.next) }))
+}
+
+pub async fn ask(visit: Visit) -> Reply {
+    let (verb, names) = (verb(&visit.query)?, visit.query.all("id"));
+    if names.is_empty() {
+        return go_on(LIST, Tone::Warn, "Pick one or more transfers first.");
+    }
+    let picked = TransferRow::all(&visit, visit.service().picked(&visit.caller, &names).await?);
+    let (rows, others): (Vec<_>, Vec<_>) = picked.into_iter().partition(|row| is_open_to(&visit, verb, row));
+    let why_not = |row: &TransferRow| match (&row.state.review, row.offers(&visit).needs_another) {
+        (None, _) => format!("{} no longer waits for a review.", row.name.text),
+        (_, true) => format!("You sent {}, so somebody else must decide it.", row.name.text),
+        _ => format!("You cannot {verb} {}.", row.name.text),
+    };
+    let left_out: Vec<_> = others.iter().map(why_not).collect();
+    if rows.is_empty() {
+        return go_on(LIST, Tone::Plain, left_out.join(" "));
+    }
+    let mut totals = Totals::default();
+    rows.iter().for_each(|row| totals.add(row.amount.currency, row.state.shares().amount_minor));
+    let what = format!("{} {}", show::words(verb), show::counted(rows.len(), "transfer"));
+    Ok(html(&Question { visit: &visit, verb, what, total: show::totals(&totals), rows, left_out }))
+}
+
+pub async fn take(Posted(visit, form): Posted) -> Reply {
+    let (approves, names) = (verb(&form)? == Verb::Approve, form.all("id"));
+    let shown =
+        |(name, since): (&&str, &str)| Some(Shown { transfer: (*name).into(), since: since.parse().ok()? });
+    let reviews: Vec<_> = names.iter().zip(form.all("since")).filter_map(shown).collect();
+    if reviews.len() != names.len() {
+        return Err(Invalid("the form does not say which reviews were shown; open it again".into()).into());
+    }
+    let answers =
+        visit.service().decide_reviews(&visit.caller, &reviews, approves, form.reason()?, WAIT).await?;
+    let decided = answers.iter().filter(|answer| answer.is_ok()).count();
+    let mut remarks = Vec::new();
+    for (name, answer) in names.iter().zip(answers) {
+        remarks.extend(match answer {
+            Ok(Decided { effect: Effect::Done | Effect::Pending, .. }) => None,
+            Ok(Decided { state, .. }) => Some(format!("{name}: {}", state.explain())),
+            Err(error) if error.code().exit_and_status().1 >= 500 => {
+                Some(format!("{name} may or may not have been decided: {error}."))
+            }
+            Err(error) => Some(show::sentence(&error.to_string())),
+        });
+    }
+    let tone = if remarks.is_empty() { Tone::Good } else { Tone::Warn };
+    let done = format!(
+        "{} {}.",
+        show::counted(decided, "transfer"),
+        if approves { "approved" } else { "cancelled" }
+    );
+    let to = if let [only] = names[..] { address("transfer", [("id", only)]) } else { LIST.into() };
+    go_on(&to, tone, [done].into_iter().chain(remarks).collect::<Vec<_>>().join(" "))
+}
+
+fn verb(fields: &Fields) -> Result<Verb, Invalid> {
+    match fields.choice("verb")? {
+        verb @ (Verb::Approve | Verb::Cancel) => Ok(verb),
+        _ => Err(Invalid("a review can only be approved or cancelled here".into())),
+    }
+}
+
+fn is_open_to(visit: &Visit, verb: Verb, row: &TransferRow) -> bool {
+    Next::of(&row.state) == Next::ApproveOrCancel && row.offers(visit).verbs.contains(&verb)
+}

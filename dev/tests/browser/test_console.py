@@ -53,13 +53,18 @@ def upload(page: Page, name: str, text: str) -> None:
     expect(main(page)).to_contain_text(name)
 
 
-def test_the_overview_leads_to_what_needs_a_person(dana: Page) -> None:
-    # The workers count the day in the background.
+def await_counting(overview: Page) -> None:
+    """The workers count the day, and note the keys of its metadata, in the background."""
     for _ in range(150):
-        if "JPY" in main(dana).inner_text():
-            break
-        dana.wait_for_timeout(1000)
-        dana.reload()
+        if "JPY" in main(overview).inner_text():
+            return
+        overview.wait_for_timeout(1000)
+        overview.reload()
+    raise AssertionError("the demo's transfers were never counted")
+
+
+def test_the_overview_leads_to_what_needs_a_person(dana: Page) -> None:
+    await_counting(dana)
     for tile in ["Reviews 3", "Batches to approve 1", "Paused batches 1", "Breaks in the books 1"]:
         expect(main(dana).get_by_role("link", name=tile)).to_be_visible()
     expect(dana.get_by_role("row", name="JPY")).to_contain_text("1,250,000 JPY")
@@ -80,6 +85,7 @@ def test_the_overview_leads_to_what_needs_a_person(dana: Page) -> None:
 
 
 def test_one_box_finds_anything_and_lists_are_filtered_and_paged(erik: Page, demo: Demo) -> None:
+    await_counting(erik)
     for text, heading in [
         ("invoice-7733", "1,250,000 JPY"),
         ("bonuses", "bonuses"),

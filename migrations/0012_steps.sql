@@ -172,8 +172,11 @@ BEGIN
         INSERT INTO remit.open_transfers (created_at, source, id, due_at, in_flight_minor, moving_since, review_since,
             awaits, batch)
         SELECT now, source, id, due_at, in_flight_minor, moving_since, review_since,
-            awaits, CASE WHEN is_direct THEN batch END
-        FROM unnest(created, started) WHERE due_at IS NOT NULL;
+            awaits, CASE WHEN is_direct THEN batch
+                -- Release 0.1 may have left rows of its batch queued in Temporal.
+                WHEN batch IS NOT NULL AND reverses IS NULL THEN (SELECT lane.batch FROM remit.batch_lanes lane
+                    WHERE lane.batch = opened.batch AND lane.is_from_first_release) END
+        FROM unnest(created, started) opened WHERE due_at IS NOT NULL;
     END IF;
 
     IF cardinality(slots) > 0 THEN

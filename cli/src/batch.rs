@@ -193,6 +193,9 @@ fn sum_up(summary: &Summary, files: Option<&Written>) -> String {
         counts.join(", "),
         summary.paid_minor
     );
+    if summary.batch.is_mixed() {
+        text += "\nTwo different files were sent under this id, and these figures are of both.";
+    }
     if let count @ 1.. = summary.sent_elsewhere {
         text += &format!("\n{count} rows had been sent before under their own ids, and were not sent again.");
     }
@@ -211,7 +214,17 @@ fn next_action(batch: &Batch) -> Option<String> {
     let [status, cancel, approve] =
         ["status", "cancel", "approve"].map(|verb| format!("remit {verb} --batch {}", word(&batch.batch)));
     let stop = format!("`{cancel}` stops it for good. Do that before you send any corrected row.");
+    let list = format!("remit list --open --batch {}", word(&batch.batch));
     Some(match batch.status {
+        BatchStatus::Stopping | BatchStatus::Stopped if batch.may_have_queued_rows() => format!(
+            "Not certain: no stop reaches rows that release 0.1 left queued in Temporal, so those may still be paid. \
+             Once its MoneyTransferBatch workflows have ended, see `{status}`."
+        ),
+        BatchStatus::Mixed => {
+            format!(
+                "It cannot be approved or resumed. Stop it with `{cancel}`, and send what is left under new ids."
+            )
+        }
         BatchStatus::Finished | BatchStatus::Stopped | BatchStatus::Unknown => return None,
         BatchStatus::Incomplete => format!("Send its file again under this id to go on. {stop}"),
         BatchStatus::AwaitsApproval => {
@@ -224,7 +237,10 @@ fn next_action(batch: &Batch) -> Option<String> {
             format!("Not certain yet: the open rows may be paid or refunded. See `{status}`.")
         }
         _ if batch.in_review > 0 => {
-            format!("`{approve} --flagged` shows the rows that wait for an approval, and passes them. {stop}")
+            format!(
+                "`{approve} --flagged` shows the rows that wait for an approval, and passes them. A payout whose \
+                 outcome is unknown needs `remit resolve`; `{list}` finds those. {stop}"
+            )
         }
         _ => format!("It goes on by itself; see `{status}`. {stop}"),
     })

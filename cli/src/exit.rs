@@ -68,7 +68,7 @@ fn hint(error: &Error) -> String {
              retry file. To pay them twice, give --allow-repeat",
             word(batch)
         ),
-        Error::BatchRefused { batch, .. } => format!(". See `remit status --batch {}`", word(batch)),
+        Error::BatchRefused { batch, .. } | Error::BatchHalfStored { batch, .. } => format!(". See `remit status --batch {}`", word(batch)),
         Error::BatchUncertain { .. } => ". Give it again when that ledger is back".into(),
         Error::RowIdsUsed(_) => "\nIf the id column only numbers rows or people, leave it out with --column id=".into(),
         _ => String::new(),

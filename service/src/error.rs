@@ -48,6 +48,8 @@ pub enum Error {
     IdConflict(String),
     #[error("batch {batch} was sent before with different rows, so nothing was done")]
     BatchChanged { batch: BatchId },
+    #[error("{why}, so this file pays nothing. Part of it stays stored until the batch {batch} is cancelled")]
+    BatchHalfStored { batch: BatchId, why: String },
     #[error(
         "{repeated} of these {rows} rows repeat payments of the batch {batch} from {}, which has made them or \
          has yet to, so nothing was done",
@@ -147,6 +149,7 @@ impl Error {
             Self::Forbidden { .. } | Self::NotOwn { .. } => Code::Forbidden,
             Self::IdConflict(_)
             | Self::BatchChanged { .. }
+            | Self::BatchHalfStored { .. }
             | Self::BatchRepeats { .. }
             | Self::RowIdsUsed(_) => Code::IdConflict,
             Self::UncertainId { .. } | Self::NeedsLedger { .. } | Self::Temporal(_) => Code::Unreachable,

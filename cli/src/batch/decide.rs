@@ -153,11 +153,16 @@ async fn approve_flagged(
     yes: bool,
 ) -> anyhow::Result<Exit> {
     let (service, caller) = (&context.service, deciding.signature.caller());
-    let (mut names, mut after) = (Vec::new(), None);
+    let (mut names, mut since, mut after) = (Vec::new(), Vec::new(), None);
     loop {
         let page = service.flagged_rows(&caller, id, after.as_ref(), FLAGGED_IDS_MAX as u32).await?;
         context.output.table(names.is_empty().then_some("ID\tTRANSFER\tREASON"), &page.data, flag)?;
-        names.extend(page.data.iter().map(|state| state.request.key()));
+        for state in &page.data {
+            if let Some(review) = &state.review {
+                names.push(state.request.key());
+                since.push(review.since);
+            }
+        }
         after = page.next;
         if after.is_none() {
             break;
@@ -172,8 +177,8 @@ async fn approve_flagged(
         return Ok(Exit::NOT_PAID);
     }
     let mut approved = 0;
-    for names in names.chunks(FLAGGED_IDS_MAX) {
-        let passed = service.approve_flagged(&caller, id, names, deciding.signature.why()).await?;
+    for (names, since) in names.chunks(FLAGGED_IDS_MAX).zip(since.chunks(FLAGGED_IDS_MAX)) {
+        let passed = service.approve_flagged(&caller, id, names, since, deciding.signature.why()).await?;
         approved += passed.approved;
         passed
             .refused

@@ -1,7 +1,8 @@
 //! Where a batch's report and its retry file are kept.
 
 use std::{
-    fs, io,
+    fs::File,
+    io::{self, BufRead, BufReader},
     path::{Path, PathBuf},
 };
 
@@ -57,6 +58,19 @@ impl Files {
     }
 }
 
+fn are_equal(one: &Path, other: &Path) -> io::Result<bool> {
+    let (mut one, mut other) = (BufReader::new(File::open(one)?), BufReader::new(File::open(other)?));
+    loop {
+        let (left, right) = (one.fill_buf()?, other.fill_buf()?);
+        let count = left.len().min(right.len());
+        if count == 0 || left[..count] != right[..count] {
+            return Ok(left.is_empty() && right.is_empty());
+        }
+        one.consume(count);
+        other.consume(count);
+    }
+}
+
 /// Never overwrites a retry file that differs, since somebody may have corrected it.
 fn keep_retry(mut file: NamedTempFile, report: &Path) -> io::Result<PathBuf> {
     let name = report.file_stem().unwrap_or_default().to_string_lossy();
@@ -68,7 +82,7 @@ fn keep_retry(mut file: NamedTempFile, report: &Path) -> io::Result<PathBuf> {
         match file.persist_noclobber(&path) {
             Ok(_) => return Ok(path),
             Err(taken) if taken.error.kind() != io::ErrorKind::AlreadyExists => return Err(taken.error),
-            Err(taken) if fs::read(taken.file.path())? == fs::read(&path)? => return Ok(path),
+            Err(taken) if are_equal(taken.file.path(), &path)? => return Ok(path),
             Err(taken) => (file, number) = (taken.file, number + 1),
         }
     }

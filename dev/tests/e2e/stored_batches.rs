@@ -145,6 +145,15 @@ async fn a_stop_holds_in_the_commit_of_each_debit_and_gate() {
     let rows = ledgers.debit(alpha.name(), &[request("label", 1)], &labelled).await.unwrap();
     ledgers.advance(alpha, rows.into_iter().flatten().chain([row]).collect(), None).await;
     assert_eq!(world.json(0, "status --batch b1").await["statuses"], json!({"COMPENSATED": 1}));
+
+    // Unless the batch is of release 0.1, whose queued rows have no more than that.
+    world.sql("alpha", "UPDATE remit.batch_lanes SET is_from_first_release = true").await;
+    ledgers.debit(alpha.name(), &[request("queued", 1)], &labelled).await.unwrap();
+    world.expect(0, "cancel --batch b1").await;
+    assert_eq!(
+        world.json(0, "status --batch b1").await["statuses"],
+        json!({"COMPENSATED": 2, "COMPLETED": 1})
+    );
     world.ends_with(99, 1).await;
 }
 
@@ -247,6 +256,8 @@ async fn a_large_batch_and_its_flagged_rows_each_wait_for_another_name() {
         );
     }
     assert_eq!(order(&fay, "b1/flagged/approve", json!({"ids": [id, "nobody"]})).await.status, 400);
+    let earlier = json!({"ids": [id], "since": ["2020-01-01T00:00:00Z"]});
+    assert_eq!(told(&order(&fay, "b1/flagged/approve", earlier).await), "422 no_review");
     world.await_status(id, "MANUAL_REVIEW").await;
     for _ in 0..2 {
         assert_eq!(order(&fay, "b1/flagged/approve", json!({"ids": [id]})).await.body["approved"], 1);
@@ -275,4 +286,59 @@ async fn a_large_batch_and_its_flagged_rows_each_wait_for_another_name() {
             .unwrap();
         assert!(text.contains(line), "{text}");
     }
+
+    // A lane that is sealed late, and by another name, gets the pause. Both lanes get both senders.
+    let both = "alpha:alice,beta:bob,0.11,USD,\nbeta:bob,alpha:alice,0.12,USD,\n";
+    world.sql("beta", "ALTER TABLE remit.batch_pages ADD CONSTRAINT broken CHECK (false)").await;
+    upload(&erik, "id=two", both).await;
+    assert_eq!(told(&order(&erik, "two/pause", json!({})).await), "200 incomplete");
+    world.sql("beta", "ALTER TABLE remit.batch_pages DROP CONSTRAINT broken").await;
+    assert_eq!(told(&upload(&dana, "id=two", both).await), "202 paused");
+    let unweighed = "SELECT count(*) FROM remit.batch_lanes WHERE needs_approval IS NULL";
+    for ledger in ["alpha", "beta"] {
+        until("it to be accepted", async || world.number(ledger, unweighed).await == 0).await;
+        let senders = "SELECT count(*) FROM remit.batch_decisions JOIN remit.batch_lanes USING (batch)
+            WHERE batch = 'two' AND is_paused AND action = 'send'";
+        assert_eq!(world.number(ledger, senders).await, 2);
+    }
+
+    // A batch that is weighed days late counts those sent with it, and a paused one counts at any age.
+    assert_eq!(
+        told(&upload(&dana, "id=late", "alpha:alice,beta:bob,4.50,USD,\n").await),
+        "202 awaits_approval"
+    );
+    world.sql("alpha", "UPDATE remit.batch_lanes SET created_at = created_at - interval '2 days'").await;
+    world
+        .sql(
+            "alpha",
+            "UPDATE remit.batch_lanes SET needs_approval = NULL, due_at = now() WHERE batch = 'late'",
+        )
+        .await;
+    until("it to be weighed again", async || {
+        world.sql("alpha", "UPDATE remit.batch_lanes SET due_at = now() WHERE needs_approval IS NULL").await;
+        world.number("alpha", unweighed).await == 0
+    })
+    .await;
+    assert_eq!(told(&fay.get("/v1/batches/late").await.unwrap()), "200 awaits_approval");
+    assert_eq!(
+        told(&upload(&erik, "id=more", "alpha:alice,beta:bob,9.90,USD,\n").await),
+        "202 awaits_approval"
+    );
+
+    order(&dana, "late/pause", json!({})).await;
+    assert_eq!(told(&order(&erik, "late/approve", json!({})).await), "202 paused");
+    assert_eq!(told(&order(&erik, "late/resume", json!({"allow_repeat": true})).await), "400 not_applicable");
+
+    // A second file gets the id while the first cannot be seen.
+    world.sql("alpha", "UPDATE remit.batch_lanes SET batch = 'unseen' WHERE batch = 'more'").await;
+    assert_eq!(
+        told(&upload(&shop, "id=more", "beta:bob,alpha:alice,20,USD,\n").await),
+        "202 awaits_approval"
+    );
+    world.sql("alpha", "UPDATE remit.batch_lanes SET batch = 'more' WHERE batch = 'unseen'").await;
+    let mixed = fay.get("/v1/batches/more").await.unwrap();
+    assert_eq!((told(&mixed), &mixed.body["totals_minor"]), ("200 mixed".into(), &json!({"USD": 2990})));
+    assert_eq!(told(&order(&fay, "more/approve", json!({})).await), "400 not_applicable");
+    assert_eq!(told(&order(&shop, "more/cancel", json!({})).await), "403 forbidden");
+    world.ends_with(63, 37).await;
 }

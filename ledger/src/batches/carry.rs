@@ -13,7 +13,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use remit_domain::{BatchId, Debited, LedgerName, Origin, Request, Time, Transfer};
 use tokio::time::sleep;
 
-use super::{Lane, payment_hash};
+use super::{Fate, Lane, payment_hash};
 use crate::{Cause, Error, Ledger, Ledgers, column};
 
 pub(super) const TURN_TIME: Duration = Duration::from_secs(8);
@@ -21,7 +21,7 @@ pub(super) const TURN_TIME: Duration = Duration::from_secs(8);
 const LEASE: Duration = Duration::from_secs(10);
 const STEPS_AT_ONCE: usize = 2;
 
-/// A lane has at most this many rows that are debited, have not ended and are not at rest.
+/// A lane has at most this many rows that are debited, have not ended, and are neither at rest nor in review.
 const MOVING_MAX: i64 = 4000;
 /// Before a fraud service or a bank it has this many, or as many as that gets through in some seconds.
 /// So rows do not queue until their deadline, and a stop finds most of them undebited.
@@ -71,12 +71,15 @@ impl Ledgers {
         }
         let Some(lane) = lane else { return Ok(None) };
         if lane.may_debit && lane.debited < lane.rows {
-            return self.debit_lane(source, lane, workflow).await.map(Some);
+            // A ledger that is down holds up no debit here. The lane does not rest until it is told.
+            let (debited, _) =
+                tokio::join!(self.debit_lane(source, lane.clone(), workflow), self.spread(&lane));
+            return debited.map(Some);
         }
         if !self.stop_rows(&lane, workflow).await? {
             return Ok(Some(lane.debited));
         }
-        self.spread_stop(&lane).await?;
+        self.spread(&lane).await?;
         Ok(if source.rest_lane(&lane).await? { None } else { Some(lane.debited) })
     }
 
@@ -174,7 +177,7 @@ impl Debits<'_> {
             let query = sqlx::query!(
                 r#"SELECT may_debit,
                     (SELECT count(*) FROM (SELECT FROM remit.open_transfers
-                        WHERE batch = $1 AND (awaits = 'clock') = false LIMIT $2) moving) AS "moving!",
+                        WHERE batch = $1 AND (awaits = 'clock') = false AND review_since IS NULL LIMIT $2) moving) AS "moving!",
                     (SELECT count(*) FROM (SELECT FROM remit.transfers
                         WHERE batch = $1 AND created_at > $3 AND controls IS NOT NULL LIMIT $4) queued) AS "queued_lately!"
                 FROM remit.batch_lanes WHERE batch = $1"#,
@@ -237,15 +240,38 @@ impl Ledger {
         .await
     }
 
+    /// A worker may have died between a debit and its note, and no later turn of a stopped lane repeats it.
+    pub(super) async fn note_last_debits(&self, lane: &Lane) -> Result<(), Error> {
+        if lane.is_from_first_release || lane.debited >= lane.rows {
+            return Ok(());
+        }
+        let fates = (lane.debited + 1..).zip(self.fates(lane, lane.debited).await?);
+        let sent = fates.filter(|(_, (_, fate))| matches!(fate, Fate::Paid | Fate::Sent(_)));
+        let Some(debited) = sent.map(|(count, _)| count).max() else { return Ok(()) };
+        self.transact(async |tx| {
+            let query = sqlx::query!(
+                "UPDATE remit.batch_lanes SET debited = greatest(debited, $2) WHERE batch = $1",
+                &*lane.batch,
+                debited,
+            );
+            query.execute(&mut *tx.db).await?;
+            Ok(())
+        })
+        .await
+    }
+
     /// Notes that the lane has nothing to do, unless a decision has just given it something.
     async fn rest_lane(&self, lane: &Lane) -> Result<bool, Error> {
         self.transact(async |tx| {
             let query = sqlx::query!(
                 "UPDATE remit.batch_lanes SET due_at = NULL
-                WHERE batch = $1 AND NOT (may_debit AND debited < rows) AND (stopped_at IS NOT NULL) = $2 AND has_pages = $3",
+                WHERE batch = $1 AND NOT (may_debit AND debited < rows) AND (stopped_at IS NOT NULL) = $2 AND has_pages = $3
+                    AND is_paused = $4 AND is_approved = $5",
                 &*lane.batch,
                 lane.stopped_at.is_some(),
                 lane.has_pages,
+                lane.is_paused,
+                lane.is_approved,
             );
             Ok(query.execute(&mut *tx.db).await?.rows_affected() > 0)
         })

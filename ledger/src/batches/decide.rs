@@ -47,8 +47,10 @@ impl BatchAction {
         matches!(self, Self::Send | Self::Resume)
     }
 
-    pub fn why_sent(allows_repeat: bool) -> Note {
-        if allows_repeat { "allowed to repeat other batches".into() } else { Note::default() }
+    /// An override is recorded before the reason, which may be cut short.
+    pub fn why_sent(allows_repeat: bool, why: Note) -> Note {
+        let colon = if why.is_empty() { "" } else { ": " };
+        if allows_repeat { format!("allowed to repeat other batches{colon}{why}").into() } else { why }
     }
 }
 
@@ -81,6 +83,18 @@ impl Ledger {
         by: &Actor,
         why: &Note,
     ) -> Result<(), Error> {
+        self.decide_lane(batch, action, by, why, false).await
+    }
+
+    /// A pause is not copied to a lane that has been resumed, since that may have been the later order.
+    pub(super) async fn decide_lane(
+        &self,
+        batch: &BatchId,
+        action: BatchAction,
+        by: &Actor,
+        why: &Note,
+        is_copy: bool,
+    ) -> Result<(), Error> {
         self.transact(async |tx| {
             let lock = sqlx::query!(
                 "SELECT FROM pg_advisory_xact_lock(hashtext('remit.batch_lanes'), hashtext($1))",
@@ -91,10 +105,13 @@ impl Ledger {
                 "UPDATE remit.batch_lanes SET due_at = $3, stopped_at = CASE $2 WHEN 'cancel' THEN $3::timestamptz END,
                     is_paused = $2 = 'pause' OR is_paused AND $2 <> 'resume', is_approved = is_approved OR $2 = 'approve'
                 WHERE batch = $1 AND stopped_at IS NULL
-                    AND CASE $2 WHEN 'pause' THEN NOT is_paused WHEN 'approve' THEN NOT is_approved ELSE true END",
+                    AND CASE $2 WHEN 'approve' THEN NOT is_approved WHEN 'pause' THEN NOT is_paused
+                        AND NOT ($4 AND EXISTS (SELECT FROM remit.batch_decisions WHERE batch = $1 AND action = 'resume'))
+                        ELSE true END",
                 &**batch,
                 <&str>::from(action),
                 tx.now,
+                is_copy,
             );
             if update.execute(&mut *tx.db).await?.rows_affected() > 0 {
                 record(tx.db, batch, action, by, why).await?;
@@ -150,28 +167,13 @@ impl Ledgers {
         while began.elapsed() < TURN_TIME {
             let ids = ledger.unstopped_rows(&lane.batch).await?;
             if ids.is_empty() {
+                ledger.note_last_debits(lane).await?;
                 return Ok(true);
             }
             let rows = ledger.decide(&ids, &stop, workflow).await?.into_iter().map(|(row, _)| row).collect();
             self.advance(ledger, rows, workflow).await;
         }
         Ok(false)
-    }
-
-    /// Stops the batch's other lanes, which whoever stopped this one may not have reached.
-    pub(super) async fn spread_stop(&self, lane: &Lane) -> Result<(), Error> {
-        let Some(stop) = lane.decisions.iter().find(|it| it.action == BatchAction::Cancel) else {
-            return Ok(());
-        };
-        let mut spread = Ok(());
-        for name in lane.ledgers.iter().filter(|name| **name != lane.ledger) {
-            spread = self
-                .get(name)?
-                .decide_batch(&lane.batch, stop.action, &stop.actor(), &stop.why)
-                .await
-                .and(spread);
-        }
-        spread
     }
 }
 

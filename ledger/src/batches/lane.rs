@@ -52,8 +52,9 @@ impl Lane {
     }
 
     /// Whether this row was debited by the batch, and does not only have its id as a label.
+    /// What release 0.1 left queued in Temporal has no more than the label.
     pub fn has_sent(&self, row: &Transfer) -> bool {
-        let is_old = self.is_from_first_release && row.progress.sender.is_none();
+        let is_old = self.is_from_first_release && row.request.reverses.is_none();
         row.batch.as_ref() == Some(&self.batch) && (row.progress.is_direct || is_old)
     }
 }

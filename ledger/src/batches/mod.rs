@@ -5,7 +5,7 @@
 //! batch (`accept`). Each lane's workflow then debits its pages in order (`carry`).
 //!
 //! A lane's flags are decided in each ledger in turn (`decide`), so lanes may differ for a while.
-//! Every such decision is safe to repeat.
+//! Every such decision is safe to repeat, and the workers finish those left half done (`spread`).
 
 mod accept;
 mod carry;
@@ -15,6 +15,7 @@ mod overlap;
 mod page;
 mod rows;
 mod seal;
+mod spread;
 
 pub use decide::{BatchAction, BatchDecision};
 pub(crate) use decide::{held_batches, stopped_rows};

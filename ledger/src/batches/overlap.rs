@@ -60,10 +60,11 @@ pub(super) async fn find(
     batch: &BatchId,
     payments: &[i64],
 ) -> Result<Vec<Overlap>, Cause> {
-    // What release 0.1 left unsent is compared again if it is resumed. At first it may still be queued.
+    // What release 0.1 left unsent is compared again if it is resumed. At first it may still be queued,
+    // where no stop reaches it.
     let others = sqlx::query!(
         r#"SELECT batch, created_at, has_unusual_names, created_at > now() - interval '7 days' AS "is_recent!",
-            stopped_at IS NULL AND (has_pages OR created_at > now() - interval '1 day') AS "may_pay_more!"
+            stopped_at IS NULL AND has_pages OR is_from_first_release AND created_at > now() - interval '1 day' AS "may_pay_more!"
         FROM remit.batch_lanes WHERE created_at > coalesce(
             (SELECT created_at FROM remit.batch_lanes WHERE batch = $1), now() - $2::bigint * interval '1 second')
         ORDER BY created_at DESC"#,
@@ -117,7 +118,8 @@ async fn recorded(db: &mut PgConnection, batch: &str) -> Result<Vec<i64>, Cause>
 async fn stored(db: &mut PgConnection, batch: &str, is_paid: Option<bool>) -> Result<Vec<i64>, Cause> {
     let own = sqlx::query!(
         "SELECT source, target, amount_minor, currency FROM remit.transfers
-        WHERE batch = $1 AND (is_direct OR sent_by IS NULL) AND reverses IS NULL
+        WHERE batch = $1 AND reverses IS NULL
+            AND (is_direct OR (SELECT is_from_first_release FROM remit.batch_lanes WHERE batch = $1))
             AND ($2::boolean IS NULL OR $2 = (status NOT IN ('FAILED', 'COMPENSATED') OR is_contradicted))",
         batch,
         is_paid,

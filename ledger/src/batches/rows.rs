@@ -45,7 +45,7 @@ impl Ledger {
                 FROM (
                     SELECT status, false AS is_stray, currency,
                         coalesce(kept_minor, amount_minor) - coalesce(reversed_minor, 0) AS paid_minor
-                    FROM remit.transfers WHERE batch = $1 AND (is_direct OR sent_by IS NULL AND $2) AND reverses IS NULL
+                    FROM remit.transfers WHERE batch = $1 AND (is_direct OR $2) AND reverses IS NULL
                     UNION ALL SELECT CASE WHEN NOT is_conflict THEN status END, true, currency, 0
                     FROM remit.batch_strays stray JOIN remit.transfers USING (id) WHERE stray.batch = $1
                 ) answered GROUP BY status, is_stray, currency"#,

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use remit_domain::{Actor, BatchId, LedgerName};
+use remit_domain::{Actor, BatchId, LedgerName, Note};
 use sqlx::{PgConnection, types::Json};
 
 use super::{BatchAction, Overlap, Page, Sums, decide, lane, overlap};
@@ -69,7 +69,7 @@ impl Ledger {
                 insert.execute(&mut db).await?;
             }
             insert_lane(&mut db, new).await?;
-            let why = BatchAction::why_sent(new.allows_repeat);
+            let why = BatchAction::why_sent(new.allows_repeat, Note::default());
             decide::record(&mut db, new.batch, action, new.sender, &why).await?;
             sqlx::raw_sql("COMMIT").execute(&mut db).await?;
             Ok::<_, Cause>(Sealed::Stored)

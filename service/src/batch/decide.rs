@@ -2,7 +2,7 @@
 
 use futures::future::join_all;
 use remit_domain::{BatchId, Note};
-use remit_ledger::BatchAction;
+use remit_ledger::{BatchAction, Lane};
 
 use super::{Batch, BatchStatus, guard};
 use crate::{Caller, Error, Permission, Result, Service};
@@ -43,8 +43,14 @@ impl BatchOrder {
 impl Batch {
     /// Whether this caller may give this order, and it applies.
     pub fn check(&self, caller: &Caller, order: BatchOrder) -> Result<()> {
-        let mut decisions = self.lanes.iter().flat_map(|lane| &lane.decisions);
-        let is_own = decisions.any(|it| it.action.sends() && it.by == caller.name);
+        let has_sent =
+            |lane: &Lane| lane.decisions.iter().any(|it| it.action.sends() && it.by == caller.name);
+        // The order reaches every file that has this id.
+        let is_own = !self.lanes.is_empty()
+            && self
+                .lanes
+                .iter()
+                .all(|lane| self.lanes.iter().any(|it| it.fingerprint == lane.fingerprint && has_sent(it)));
         let may = |permission: &Permission| match permission {
             Permission::Send => is_own,
             Permission::Approve => order == BatchOrder::Approve || !is_own,
@@ -66,6 +72,9 @@ impl Batch {
             _ if self.lanes.iter().any(|lane| lane.stopped_at.is_some()) => {
                 refused("it has been cancelled for good")
             }
+            _ if self.is_mixed() => {
+                refused("two different files have this id; cancel it, and send what is left under new ids")
+            }
             _ if self.status == BatchStatus::Incomplete => {
                 refused("not all its rows are stored; send its file again")
             }
@@ -74,6 +83,9 @@ impl Batch {
                 let is_exempt =
                     self.lanes.iter().any(|lane| lane.needs_approval == Some(false) && !lane.is_approved);
                 if is_exempt { refused("it needs no approval") } else { Ok(()) }
+            }
+            BatchOrder::Resume { allows_repeat: true } if self.is_paused() && self.is_approved_by(caller) => {
+                refused("you approved it, so somebody else must allow it to repeat another batch")
             }
             BatchOrder::Resume { .. } => Ok(()),
         }
@@ -99,6 +111,11 @@ impl Batch {
     pub fn is_paused(&self) -> bool {
         self.lanes.iter().any(|lane| lane.is_paused)
             && self.lanes.iter().all(|lane| lane.stopped_at.is_none())
+    }
+
+    fn is_approved_by(&self, caller: &Caller) -> bool {
+        let mut decisions = self.lanes.iter().flat_map(|lane| &lane.decisions);
+        decisions.any(|it| it.action == BatchAction::Approve && it.actor().is_barred_by(&caller.actor()))
     }
 
     pub(super) fn bar_sender(&self, caller: &Caller) -> Result<()> {
@@ -139,10 +156,9 @@ impl Service {
         let batch = self.check_batch_order(caller, id, order).await?;
         let (changes_it, why) = match order {
             BatchOrder::Pause => (batch.reached < batch.rows, why),
-            BatchOrder::Resume { allows_repeat } if why.is_empty() => {
-                (batch.is_paused(), BatchAction::why_sent(allows_repeat))
+            BatchOrder::Resume { allows_repeat } => {
+                (batch.is_paused(), BatchAction::why_sent(allows_repeat, why))
             }
-            BatchOrder::Resume { .. } => (batch.is_paused(), why),
             BatchOrder::Approve => (true, why),
             BatchOrder::Cancel => (batch.status != BatchStatus::Finished, why),
         };

@@ -3,7 +3,9 @@
 
 use std::collections::BTreeMap;
 
-use remit_domain::{Action, BatchId, Decision, Invalid, LedgerName, Note, State, Transfer, TransferId};
+use remit_domain::{
+    Action, BatchId, Decision, Invalid, LedgerName, Note, Refusal, Seen, State, Time, Transfer, TransferId,
+};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -25,6 +27,13 @@ pub struct Unpassed {
     /// Such as `too_late` or `no_review`.
     pub code: &'static str,
     pub detail: String,
+}
+
+impl Unpassed {
+    fn changed(row: &Transfer) -> Self {
+        let detail = "the review that was shown is over; look at it again".into();
+        Self { id: row.request.key(), code: (&Refusal::NoReview).into(), detail }
+    }
 }
 
 impl Service {
@@ -55,11 +64,13 @@ impl Service {
     }
 
     /// Approves the rows named `t1` or `alpha:t1`. If any name is not of a row of the batch, none is approved.
+    /// `since` is empty, or has for each name the start of the review that was shown, and then no other is passed.
     pub async fn approve_flagged(
         &self,
         caller: &Caller,
         id: &BatchId,
         names: &[String],
+        since: &[Time],
         why: Note,
     ) -> Result<Passed> {
         caller.require(Permission::Approve)?;
@@ -68,17 +79,41 @@ impl Service {
                 Invalid(format!("{} ids were given; give 1 to {FLAGGED_IDS_MAX}", names.len())).into()
             );
         }
+        if !since.is_empty() && since.len() != names.len() {
+            let (times, ids) = (since.len(), names.len());
+            return Err(Invalid(format!("since has {times} times for {ids} ids; give one for each")).into());
+        }
         let batch = self.find_batch(id).await?;
         if let Some(outage) = batch.outage {
             return Err(outage.into());
         }
         batch.bar_sender(caller)?;
         let (decision, mut passed) = (Decision::by(&caller.actor(), Action::Approve, why), Passed::default());
-        for (name, ids) in self.rows_named(&batch, names).await? {
-            let (ledger, mut rows) = (self.known_ledgers.get(&name)?, Vec::new());
-            for (row, ruling) in ledger.decide(&ids, &decision, None).await? {
+        let is_approved = |row: &Transfer| Action::Approve.is_among(&row.progress.controls.decisions);
+        for (name, named) in self.rows_named(&batch, names).await? {
+            let (ledger, mut pinned, mut rows) = (self.known_ledgers.get(&name)?, Vec::new(), Vec::new());
+            for (place, row) in named {
+                let (shown, review) = (since.get(place).copied(), &row.progress.controls.review);
+                if !is_approved(&row)
+                    && shown.zip(review.as_ref()).is_some_and(|(shown, it)| it.since != shown)
+                {
+                    passed.refused.push(Unpassed::changed(&row));
+                    continue;
+                }
+                // The ledger checks this under the row's lock, in case a new verdict comes meanwhile.
+                pinned.push((
+                    row.request.id().clone(),
+                    Decision { seen: shown.map(Seen::Review), ..decision.clone() },
+                ));
+            }
+            if pinned.is_empty() {
+                continue;
+            }
+            let pinned: Vec<_> = pinned.iter().map(|(id, decision)| (id, decision)).collect();
+            for (row, ruling) in ledger.decide_each(&pinned, None).await? {
                 match ruling {
-                    Ok(()) => passed.approved += 1,
+                    Ok(()) if is_approved(&row) => passed.approved += 1,
+                    Ok(()) => passed.refused.push(Unpassed::changed(&row)),
                     Err(refusal) => passed.refused.push(Unpassed {
                         id: row.request.key(),
                         code: (&refusal).into(),
@@ -92,11 +127,12 @@ impl Service {
         Ok(passed)
     }
 
+    /// Each row comes with the place of its name.
     async fn rows_named(
         &self,
         batch: &Batch,
         names: &[String],
-    ) -> Result<BTreeMap<LedgerName, Vec<TransferId>>> {
+    ) -> Result<BTreeMap<LedgerName, Vec<(usize, Transfer)>>> {
         let mut found: Vec<Vec<Transfer>> = vec![Vec::new(); names.len()];
         for lane in &batch.lanes {
             // An id may hold a colon itself, so a name with one has two readings.
@@ -114,7 +150,7 @@ impl Service {
             }
         }
         let mut by_ledger = BTreeMap::<_, Vec<_>>::new();
-        for (name, rows) in names.iter().zip(found) {
+        for (place, (name, rows)) in names.iter().zip(found).enumerate() {
             let in_full = rows.iter().find(|row| row.request.key() == *name);
             let Some(row) = in_full.or(rows.first().filter(|_| rows.len() == 1)) else {
                 let cause = format!(
@@ -123,7 +159,7 @@ impl Service {
                 );
                 return Err(Invalid::new("id", name, cause).into());
             };
-            by_ledger.entry(row.request.ledger()).or_default().push(row.request.id().clone());
+            by_ledger.entry(row.request.ledger()).or_default().push((place, row.clone()));
         }
         Ok(by_ledger)
     }

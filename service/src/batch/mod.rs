@@ -90,7 +90,8 @@ impl Service {
         caller.require(Permission::Send)?;
         let Checked { plan, allows_repeat, .. } = checked;
         let (sender, ledgers) = (caller.actor(), Vec::from_iter(plan.lanes.keys().cloned()));
-        for (name, lane) in &plan.lanes {
+        let half_stored = |why| Error::BatchHalfStored { batch: plan.id.clone(), why };
+        for (place, (name, lane)) in plan.lanes.iter().enumerate() {
             let new = NewLane {
                 batch: &plan.id,
                 fingerprint: &plan.fingerprint,
@@ -104,6 +105,15 @@ impl Service {
             // The checks are made again there, since another sender may have been quicker.
             match self.known_ledgers.get(name)?.seal_batch(&new, plan.pages(lane)).await? {
                 Sealed::Stored => {}
+                Sealed::IdUsed if place > 0 => {
+                    return Err(half_stored(format!("{name} has different rows under this id")));
+                }
+                Sealed::Repeats(repeat) if place > 0 => {
+                    let (rows, other) = (repeat.rows, repeat.batch);
+                    return Err(half_stored(format!(
+                        "{rows} rows from {name} repeat payments of the batch {other}"
+                    )));
+                }
                 Sealed::IdUsed => return Err(Error::BatchChanged { batch: plan.id.clone() }),
                 Sealed::Repeats(repeat) => return Err(Overlap::from(repeat).refusal(plan.rows)),
             }

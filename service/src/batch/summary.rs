@@ -61,6 +61,7 @@ impl Summary {
             (BatchOrder::Pause, _) if self.statuses.contains_key(NOT_SENT) => Effect::Done,
             (BatchOrder::Pause, BatchStatus::Unknown) => Effect::Pending,
             (BatchOrder::Pause, _) | (_, BatchStatus::Finished) => Effect::TooLate,
+            _ if self.batch.may_have_queued_rows() && self.statuses.contains_key(NOT_SENT) => Effect::Pending,
             (_, BatchStatus::Stopped) if self.effect() == Effect::Done => Effect::TooLate,
             (_, BatchStatus::Stopped) => Effect::Done,
             _ => Effect::Pending,

@@ -20,6 +20,8 @@ const POLL_PAUSE_MAX: Duration = Duration::from_millis(500);
 pub enum BatchStatus {
     /// Not every source ledger has its rows. It moves nothing until its file is sent again.
     Incomplete,
+    /// Two different files were sent under its id, from different ledgers. It cannot be approved or resumed.
+    Mixed,
     /// No worker has taken it up yet.
     Queued,
     AwaitsApproval,
@@ -85,6 +87,16 @@ impl Batch {
         self.outage.is_none() && self.lanes.iter().all(|lane| lane.stopped_at.is_some())
     }
 
+    /// Whether different files have its id. Each source ledger can refuse only the second that it sees.
+    pub fn is_mixed(&self) -> bool {
+        self.lanes.iter().any(|lane| lane.fingerprint != self.lanes[0].fingerprint)
+    }
+
+    /// Whether release 0.1 may have left rows of it queued in Temporal, where no stop reaches them.
+    pub fn may_have_queued_rows(&self) -> bool {
+        self.lanes.iter().any(|lane| lane.is_from_first_release && lane.debited < lane.rows)
+    }
+
     fn weigh(&self) -> BatchStatus {
         let any = |holds: fn(&Lane) -> bool| self.lanes.iter().any(holds);
         let has_unsent_rows = self.reached < self.rows;
@@ -95,6 +107,9 @@ impl Batch {
             () if !has_unsent_rows && self.open() == 0 => BatchStatus::Finished,
             () if !has_unsent_rows && self.under_way == 0 => BatchStatus::Waiting,
             () if !has_unsent_rows => BatchStatus::Running,
+            () if self.is_mixed() && !any(|lane| lane.may_debit && lane.debited < lane.rows) => {
+                BatchStatus::Mixed
+            }
             () if self.lanes.len() < self.ledgers.len() || any(|lane| !lane.has_pages) => {
                 BatchStatus::Incomplete
             }
@@ -239,11 +254,25 @@ impl Service {
             open.in_review += own.in_review;
             open.waiting += own.waiting;
         }
+        let mut files = Vec::<&Lane>::new();
+        let mut totals = Totals::default();
+        for lane in &lanes {
+            if files.iter().all(|file| file.fingerprint != lane.fingerprint) {
+                files.push(lane);
+                for (currency, minor) in &lane.totals {
+                    *totals.0.entry(*currency).or_default() += minor;
+                }
+            }
+        }
         let mut batch = Batch {
             batch: first.batch.clone(),
             status: BatchStatus::Unknown,
-            rows: first.file_rows.max(lanes.iter().map(|lane| lane.rows).sum()),
-            totals_minor: Totals(first.totals.clone()),
+            rows: files
+                .iter()
+                .map(|file| file.file_rows)
+                .sum::<i64>()
+                .max(lanes.iter().map(|lane| lane.rows).sum()),
+            totals_minor: totals,
             reached: lanes.iter().map(|lane| lane.debited).sum(),
             under_way: open.under_way,
             in_review: open.in_review,
@@ -251,7 +280,7 @@ impl Service {
             created_at: first.created_at,
             sent_by: first.sender().name,
             ledgers,
-            decisions: first.decisions.clone(),
+            decisions: files.iter().flat_map(|file| file.decisions.clone()).collect(),
             outage: outages.pop(),
             lanes,
         };

@@ -13,7 +13,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use futures::TryStreamExt;
-use remit_domain::{BatchId, Invalid, Note, State};
+use remit_domain::{BatchId, Invalid, Note, State, Time};
 use remit_service::{
     Cursor, Effect, Error, Page, Permission,
     batch::{Batch, BatchFilter, BatchOrder, Passed, Preview, Summary},
@@ -248,6 +248,10 @@ async fn list_flagged_rows(
 struct FlaggedIds {
     /// Up to 1,000 rows of the batch, as `t1` or `alpha:t1`.
     ids: Vec<String>,
+    /// For each id, the `review.since` that was shown. A row that has been flagged anew is then not approved.
+    #[serde(default)]
+    #[schema(value_type = Vec<String>)]
+    since: Vec<Time>,
     #[serde(default)]
     reason: Note,
 }
@@ -260,7 +264,11 @@ async fn approve_flagged_rows(
     Name(id): Name,
     Object(body): Object<FlaggedIds>,
 ) -> Result<Json<Passed>> {
-    let passed = call.api.service.approve_flagged(&call.caller, &id.parse()?, &body.ids, body.reason).await?;
+    let passed = call
+        .api
+        .service
+        .approve_flagged(&call.caller, &id.parse()?, &body.ids, &body.since, body.reason)
+        .await?;
     let Some(first) = passed.refused.first() else { return Ok(Json(passed)) };
     let (approved, refused) = (passed.approved, passed.refused.len());
     let detail =

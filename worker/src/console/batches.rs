@@ -19,6 +19,8 @@ use crate::api::{scratch, stream_file};
 
 /// The rows of a larger batch are counted only when somebody asks.
 const COUNTED_ROWS_MAX: i64 = 10_000;
+const QUEUED_BY_FIRST_RELEASE: &str =
+    "It was stopped, but any rows that release 0.1 left queued in Temporal may still be paid.";
 
 #[derive(Template)]
 #[template(path = "batches.html")]
@@ -56,6 +58,7 @@ struct Question<'a> {
     consequence: String,
     caution: &'static str,
     repeat: Option<String>,
+    pauses: String,
 }
 
 struct BatchRow {
@@ -76,6 +79,7 @@ impl BatchRow {
     fn new(batch: Batch) -> Self {
         let (tone, text) = match batch.status {
             BatchStatus::Incomplete => (Tone::Bad, "Incomplete"),
+            BatchStatus::Mixed => (Tone::Bad, "Two files"),
             BatchStatus::Queued => (Tone::Busy, "Queued"),
             BatchStatus::AwaitsApproval => (Tone::Warn, "Awaits approval"),
             BatchStatus::Running => (Tone::Busy, "Running"),
@@ -181,6 +185,7 @@ pub async fn ask(visit: Visit) -> Reply {
     };
     Ok(html(&Question {
         visit: &visit,
+        pauses: pauses(&batch),
         row: BatchRow::new(batch),
         label,
         style,
@@ -192,10 +197,17 @@ pub async fn ask(visit: Visit) -> Reply {
 
 pub async fn take(Posted(visit, form): Posted) -> Reply {
     let (id, (order, why)): (BatchId, _) = (form.get("id").parse()?, order(&form)?);
+    if matches!(order, BatchOrder::Resume { .. })
+        && !form.is("pauses", &pauses(&visit.service().batch(&visit.caller, &id).await?))
+    {
+        let text = "It has been paused again since you opened that form, so it was not resumed.";
+        return go_on(&address("batch", [("id", &*id)]), Tone::Warn, text);
+    }
     let batch = visit.service().decide_batch(&visit.caller, &id, order, why).await?;
     let (tone, text) = match (order, batch.status) {
         (BatchOrder::Approve, _) => (Tone::Good, "The batch is approved."),
         (_, BatchStatus::Finished) => (Tone::Plain, "Every row has ended already."),
+        (BatchOrder::Cancel, _) if batch.may_have_queued_rows() => (Tone::Warn, QUEUED_BY_FIRST_RELEASE),
         (BatchOrder::Cancel, _) => (Tone::Good, "The batch is stopped. No more rows will be sent."),
         (BatchOrder::Pause, _) if !batch.is_paused() => (Tone::Plain, "No row was left to hold back."),
         (BatchOrder::Pause, _) => (Tone::Good, "The batch is paused."),
@@ -216,6 +228,11 @@ pub async fn download(visit: Visit) -> Reply {
     reply::csv(&name, stream_file(file)?)
 }
 
+/// Tells the pause that a form was opened for from a later one.
+fn pauses(batch: &Batch) -> String {
+    batch.decisions.iter().filter(|it| it.action == BatchAction::Pause).count().to_string()
+}
+
 fn order(form: &Fields) -> Result<(BatchOrder, Note), Invalid> {
     Ok(match form.get("verb") {
         // Whoever pauses is in a hurry, and no money moves.
@@ -229,6 +246,15 @@ fn order(form: &Fields) -> Result<(BatchOrder, Note), Invalid> {
 
 fn story(visit: &Visit, batch: &Batch) -> &'static str {
     match batch.status {
+        BatchStatus::Stopping | BatchStatus::Stopped if batch.may_have_queued_rows() => {
+            QUEUED_BY_FIRST_RELEASE
+        }
+        BatchStatus::Mixed => {
+            "Two different files were sent under this id, so it cannot be approved or resumed. Stop it, and send what is left under new ids."
+        }
+        BatchStatus::AwaitsApproval if batch.reached > 0 => {
+            "Some rows have been sent. The rest wait for an approval."
+        }
         BatchStatus::AwaitsApproval if batch.is_sent_by(&visit.caller) => {
             "Nothing has moved. You sent it, so somebody else must approve it: no one person can both send and release money."
         }

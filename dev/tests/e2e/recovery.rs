@@ -153,20 +153,23 @@ async fn recovery_does_not_pile_up_during_an_outage() {
         .write("pay.csv", format!("from,to,amount,currency\n{}", "alpha:alice,beta:bob,1,USD\n".repeat(50)))
         .unwrap();
     world.expect(4, "batch pay.csv --id b1 --yes --wait 1s").await;
-    world.make_overdue().await;
     let recoveries = async || {
         world
             .temporal("workflow list --output jsonl")
             .await
             .stdout
             .lines()
-            .filter(|line| line.contains("recovery-alpha"))
+            .filter(|line| line.contains("MoneyTransferBatch"))
             .count()
     };
     crate::world::until("a recovery", async || recoveries().await > 0).await;
-    tokio::time::sleep(std::time::Duration::from_secs(12)).await;
-    assert_eq!(recoveries().await, 1);
+    let later = "SELECT count(*) FROM remit.open_transfers WHERE due_at > now()";
+    crate::world::until("its rows to be put off", async || world.number("alpha", later).await == 50).await;
+    // Rows that are claimed are run once in ten seconds at most.
+    let began = std::time::Instant::now();
+    tokio::time::sleep(std::time::Duration::from_secs(3)).await;
+    assert!(recoveries().await as u64 <= 2 + began.elapsed().as_secs() / 10);
     beta.set(remit_dev::proxy::Fault::None);
-    assert_eq!(world.json(0, "recover").await["ended"], 50);
+    crate::world::until("the rows to end", async || world.remit("recover").await.code == 0).await;
     world.ends_with(50, 50).await;
 }

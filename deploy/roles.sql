@@ -3,7 +3,8 @@
 GRANT USAGE ON SCHEMA remit TO remit_worker, remit_operator, remit_reader;
 GRANT SELECT ON ALL TABLES IN SCHEMA remit TO remit_worker, remit_operator, remit_reader;
 
--- A worker moves money between accounts. It cannot open, freeze or fund one.
+-- A worker moves money between accounts. It cannot open, freeze or fund one. A worker that has keys does
+-- what its callers may, so it needs the operator's rights too: GRANT remit_operator TO remit_worker.
 GRANT UPDATE (balance_minor, entries, posted_at, sent_minor, sent_on) ON remit.accounts TO remit_worker;
 GRANT INSERT ON remit.journal, remit.slots, remit.decisions TO remit_worker;
 GRANT INSERT, UPDATE ON remit.transfers TO remit_worker;

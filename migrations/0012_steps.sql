@@ -194,6 +194,3 @@ BEGIN
         INSERT INTO remit.events (created_at, due_at, kind, transfer, state) SELECT now, now, e.* FROM unnest(events) e;
     END IF;
 END $$;
-
-UPDATE remit.ledger SET served_from = 12;
-ALTER TABLE remit.ledger ALTER served_from SET DEFAULT 12;

@@ -44,3 +44,7 @@ CREATE TABLE remit.counted (
     until timestamptz NOT NULL
 );
 INSERT INTO remit.counted (until) VALUES (now() - interval '1 day');
+
+-- Release 0.2 is the oldest that can serve this schema.
+UPDATE remit.ledger SET served_from = 16;
+ALTER TABLE remit.ledger ALTER served_from SET DEFAULT 16;

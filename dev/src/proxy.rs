@@ -86,7 +86,7 @@ async fn relay(
 fn commits(message: &[u8], store: &mut Option<Vec<u8>>) -> bool {
     let mut fields = message.get(5..).unwrap_or_default().split(|byte| *byte == 0);
     match (message[0], fields.next(), fields.next()) {
-        (b'P', Some(name), Some(sql)) if sql.starts_with(b"SELECT remit.store(") => {
+        (b'P', Some(name), Some(sql)) if String::from_utf8_lossy(sql).contains("FROM remit.store(") => {
             *store = Some(name.into());
             false
         }

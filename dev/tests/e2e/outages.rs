@@ -68,8 +68,8 @@ async fn a_waiting_step_heartbeats_and_another_worker_takes_over_when_its_own_is
     let describe = async || world.workflow("describe", "transfer-t1", "--output json").await.stdout;
     until("a heartbeat", async || describe().await.contains("waiting for the database")).await;
     world.worker = None;
-    drop(lock);
     assert_eq!(world.json(0, "reconcile").await["in_flight_minor"], json!({"USD": 3000}));
+    drop(lock);
     world.start_worker("").await;
     world.await_status("t1", "COMPLETED").await;
     world.ends_with(70, 30).await;

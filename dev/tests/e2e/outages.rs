@@ -66,7 +66,7 @@ async fn a_waiting_step_heartbeats_and_another_worker_takes_over_when_its_own_is
     let lock = world.lock_accounts("beta").await;
     world.expect(0, &format!("{SEND} --no-wait")).await;
     let describe = async || world.workflow("describe", "transfer-t1", "--output json").await.stdout;
-    until("a heartbeat", async || describe().await.contains("waiting for the database")).await;
+    until("a heartbeat", async || describe().await.contains("waiting for an answer")).await;
     world.worker = None;
     assert_eq!(world.json(0, "reconcile").await["in_flight_minor"], json!({"USD": 3000}));
     drop(lock);

@@ -37,11 +37,20 @@ pub struct FundingOrder {
 }
 
 /// The account may have been there before, so only a caller who may read learns what it holds.
-#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 #[serde(untagged)]
 pub enum Opened {
     Whole(AccountDetails),
-    Brief { account: AccountId, currency: Currency, status: AccountStatus },
+    Brief(AccountBrief),
+}
+
+#[derive(Debug, Clone, Serialize, ToSchema)]
+// Otherwise a whole account would fit this schema too, and a reply must fit only one.
+#[serde(deny_unknown_fields)]
+pub struct AccountBrief {
+    pub account: AccountId,
+    pub currency: Currency,
+    pub status: AccountStatus,
 }
 
 impl Service {
@@ -54,7 +63,7 @@ impl Service {
         Ok(if caller.may(Permission::Read) {
             Opened::Whole(details)
         } else {
-            Opened::Brief { account, currency, status }
+            Opened::Brief(AccountBrief { account, currency, status })
         })
     }
 

@@ -52,7 +52,7 @@ use remit_settings::Settings;
 use remit_starter::Client;
 use tokio::sync::{OnceCell, Semaphore};
 
-pub use accounts::{AccountDetails, Funded, FundingOrder, Opened};
+pub use accounts::{AccountBrief, AccountDetails, Funded, FundingOrder, Opened};
 pub use bank::Compared;
 pub use books::{Migrated, Reconciled};
 pub use caller::Caller;

@@ -23,6 +23,8 @@ pub enum Fault {
     Delay(Duration),
     /// A commit reaches the server, and the connection closes before its reply.
     DropCommitReplies,
+    /// The same for the next step of a transfer, and then `Down`, so that nobody can read whether it held.
+    DownAfterStep,
 }
 
 pub struct Proxy {
@@ -38,7 +40,7 @@ impl Proxy {
         let accepting = tokio::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((client, _)) = listener.accept().await {
-                connections.spawn(relay(client, server_port, faults.subscribe()));
+                connections.spawn(relay(client, server_port, faults.clone()));
                 while connections.try_join_next().is_some() {}
             }
         });
@@ -53,18 +55,21 @@ impl Proxy {
 async fn relay(
     mut client: TcpStream,
     server_port: u16,
-    mut fault: watch::Receiver<Fault>,
+    faults: Arc<watch::Sender<Fault>>,
 ) -> anyhow::Result<()> {
     let mut server = TcpStream::connect((Ipv4Addr::LOCALHOST, server_port)).await?;
     client.set_nodelay(true).and(server.set_nodelay(true))?;
     let (mut request, mut reply, mut drops_reply) = (vec![0; 1 << 16], vec![0; 1 << 16], false);
-    let mut store = None;
+    let (mut fault, mut store) = (faults.subscribe(), None);
     loop {
         let (count, is_request) = tokio::select! {
             count = client.read(&mut request) => (count?, true),
             count = server.read(&mut reply) => (count?, false),
         };
         let now = *fault.wait_for(|fault| *fault != Fault::Stalled).await?;
+        if drops_reply && !is_request && now == Fault::DownAfterStep {
+            faults.send_replace(Fault::Down);
+        }
         if count == 0 || now == Fault::Down || (drops_reply && !is_request) {
             return Ok(());
         }
@@ -76,7 +81,11 @@ async fn relay(
             tokio::time::sleep(delay).await;
         }
         let commits = commits(&request[..count], &mut store);
-        drops_reply = now == Fault::DropCommitReplies && commits;
+        drops_reply = match now {
+            Fault::DropCommitReplies => commits,
+            Fault::DownAfterStep => commits && request[0] == b'B',
+            _ => false,
+        };
         server.write_all(&request[..count]).await?;
     }
 }

@@ -75,7 +75,7 @@ async fn a_cancel_is_not_called_done_until_the_fence_has_held() {
     let mut world = World::idle().await;
     let beta = world.proxy("beta").await;
     world.start_worker("").await;
-    beta.set(Fault::DropCommitReplies);
+    beta.set(Fault::DownAfterStep);
     world.expect(0, &format!("{SEND} --no-wait")).await;
     until("the credit", async || world.balances().await == (70, 30)).await;
     world.complains(4, "cancel alpha:t1 --wait 1s", "Not certain yet").await;

@@ -10,7 +10,7 @@ async fn a_credit_whose_reply_is_lost_past_the_deadline_completes_and_is_never_r
     let mut world = World::idle().await;
     let beta = world.proxy("beta").await;
     world.start_worker("").await;
-    beta.set(Fault::DropCommitReplies);
+    beta.set(Fault::DownAfterStep);
     world.expect(0, &format!("{SEND} --deadline 2s --no-wait")).await;
     let state = world.await_status("t1", "MANUAL_REVIEW").await;
     assert_eq!(
@@ -29,7 +29,7 @@ async fn a_debit_whose_reply_is_lost_is_made_once() {
     let mut world = World::idle().await;
     let alpha = world.proxy("alpha").await;
     world.start_worker("").await;
-    alpha.set(Fault::DropCommitReplies);
+    alpha.set(Fault::DownAfterStep);
     world.remit_without_ledgers(&format!("{SEND} --no-wait")).await;
     until("the debit", async || world.balances().await == (70, 0)).await;
     alpha.set(Fault::None);

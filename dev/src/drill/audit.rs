@@ -44,8 +44,9 @@ pub async fn audit(
     let mut endings = BTreeMap::<&str, usize>::new();
     books.transfers.values().for_each(|(_, status)| *endings.entry(status).or_default() += 1);
     let told = |wanted: Told| claims.iter().filter(|(_, told)| *told == wanted).count();
+    let by_http = books.transfers.keys().filter(|id| id.starts_with('a')).count();
     let summary = format!(
-        "{} transfers {endings:?}; {} answers, of them {} conflicts, {} cancels, {} late cancels and {} reversals; {} deliveries",
+        "{} transfers {endings:?}, {by_http} of them by HTTP; {} answers, of them {} conflicts, {} cancels, {} late cancels and {} reversals; {} deliveries",
         books.transfers.len(),
         claims.len(),
         told(Told::Conflict),
@@ -55,8 +56,8 @@ pub async fn audit(
         deliveries.len(),
     );
     anyhow::ensure!(
-        endings.contains_key("COMPLETED"),
-        "no transfer completed, so the drill proves nothing: {summary}"
+        endings.contains_key("COMPLETED") && by_http > 0,
+        "no transfer completed or none came by HTTP, so the drill proves nothing: {summary}"
     );
     Ok(Findings { summary, violations })
 }

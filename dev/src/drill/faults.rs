@@ -1,18 +1,19 @@
 //! What the drill breaks. Faults come in rounds of up to three at once, and each round is healed
 //! before the next.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, sync::atomic::Ordering::Relaxed, time::Duration};
 
 use anyhow::{Result, ensure};
 use nix::sys::signal::Signal;
+use sqlx::PgConnection;
 use temporalio_client::UntypedWorkflow;
 use tokio::time::sleep;
 
-use super::traffic::running_workflows;
+use super::{applications::ApiPorts, traffic::running_workflows};
 use crate::{
     proxy::{self, Proxy},
     services::Services,
-    site::{Site, Worker},
+    site::{LEDGERS, Site, Worker},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,6 +25,7 @@ pub enum Fault {
     TerminateWorkflows,
     DelayCalls,
     DropCommitReplies,
+    LockAccount,
 }
 
 /// Drawn without replacement, so that even a short drill has every kind.
@@ -39,7 +41,7 @@ const DECK: [Fault; 12] = {
         TerminateWorkflows,
         TerminateWorkflows,
         DelayCalls,
-        DelayCalls,
+        LockAccount,
         DropCommitReplies,
         DropCommitReplies,
     ]
@@ -50,11 +52,20 @@ pub struct Havoc<'a> {
     services: &'a mut Services,
     proxies: &'a [Proxy],
     workers: [Worker; 2],
+    api_ports: &'a ApiPorts,
+    lock: Option<PgConnection>,
 }
 
 impl<'a> Havoc<'a> {
-    pub async fn start(site: &'a Site, services: &'a mut Services, proxies: &'a [Proxy]) -> Result<Self> {
-        Ok(Self { site, services, proxies, workers: [site.worker().await?, site.worker().await?] })
+    pub async fn start(
+        site: &'a Site,
+        services: &'a mut Services,
+        proxies: &'a [Proxy],
+        api_ports: &'a ApiPorts,
+    ) -> Result<Self> {
+        let workers = [site.worker().await?, site.worker().await?];
+        api_ports.iter().zip(&workers).for_each(|(port, worker)| port.store(worker.api_port, Relaxed));
+        Ok(Self { site, services, proxies, workers, api_ports, lock: None })
     }
 
     pub async fn cause(&mut self, count: u32, mut rng: fastrand::Rng) -> Result<BTreeMap<Fault, u32>> {
@@ -104,6 +115,11 @@ impl<'a> Havoc<'a> {
                 self.proxies[which].set(proxy::Fault::Delay(Duration::from_millis(rng.u64(50..500))))
             }
             Fault::DropCommitReplies => self.proxies[which].set(proxy::Fault::DropCommitReplies),
+            // The database may be down in this round, or a frozen worker may hold the account.
+            Fault::LockAccount => {
+                let locking = tokio::time::timeout(Duration::from_secs(2), self.lock_hot_account(which));
+                self.lock = locking.await.ok().and_then(Result::ok);
+            }
             Fault::TerminateWorkflows => {
                 // Temporal may be down in this round.
                 tokio::time::timeout(Duration::from_secs(2), self.terminate_some(rng)).await.ok();
@@ -113,7 +129,11 @@ impl<'a> Havoc<'a> {
 
     async fn heal(&mut self, fault: Fault, which: usize) -> Result<()> {
         match fault {
-            Fault::KillWorker => self.workers[which] = self.site.spawn_worker()?,
+            Fault::KillWorker => {
+                self.workers[which] = self.site.spawn_worker()?;
+                self.api_ports[which].store(self.workers[which].api_port, Relaxed);
+            }
+            Fault::LockAccount => self.lock = None,
             Fault::FreezeWorker => self.workers[which].process.signal(Signal::SIGCONT),
             Fault::CrashPostgres => self.services.postgres[which].restart().await?,
             Fault::RestartTemporal => self.services.temporal.restart().await?,
@@ -121,6 +141,14 @@ impl<'a> Havoc<'a> {
             Fault::TerminateWorkflows => {}
         }
         Ok(())
+    }
+
+    async fn lock_hot_account(&self, which: usize) -> Result<PgConnection> {
+        let mut db = self.services.postgres[which].connect(LEDGERS[which]).await?;
+        sqlx::raw_sql("BEGIN; SELECT FROM remit.accounts WHERE id LIKE '%:0' FOR UPDATE")
+            .execute(&mut db)
+            .await?;
+        Ok(db)
     }
 
     async fn terminate_some(&self, mut rng: fastrand::Rng) -> Result<()> {

@@ -3,6 +3,7 @@
 //!
 //! A seed repeats the plan of traffic and faults, but not their timing.
 
+mod applications;
 mod audit;
 mod faults;
 mod traffic;
@@ -10,9 +11,10 @@ mod traffic;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use remit_service::{NewKey, Permission};
 use tokio_util::sync::CancellationToken;
 
-use self::{faults::Havoc, traffic::Traffic};
+use self::{applications::ApiPorts, faults::Havoc, traffic::Traffic};
 use crate::{
     eventually,
     proxy::Proxy,
@@ -53,11 +55,13 @@ pub async fn run(options: &Options) -> Result<()> {
         proxies.push(proxy);
     }
     let receiver = Receiver::start().await?;
-    site.configure(&receiver.settings())?;
+    let key = NewKey::new("drill".into(), vec![Permission::Read, Permission::Send, Permission::Operate])?;
+    site.configure(&(key.settings() + &receiver.settings()))?;
 
     let mut rng = fastrand::Rng::with_seed(seed);
-    let (traffic, stop) = (Traffic::new(&site, options.rate), CancellationToken::new());
-    let mut havoc = Havoc::start(&site, &mut services, &proxies).await?;
+    let api_ports = ApiPorts::default();
+    let (traffic, stop) = (Traffic::new(&site, options.rate, key.key, &api_ports), CancellationToken::new());
+    let mut havoc = Havoc::start(&site, &mut services, &proxies, &api_ports).await?;
     let traffic_rng = rng.fork();
     let breaking = async {
         let _stop = stop.drop_guard_ref();

@@ -12,8 +12,8 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::ACCOUNTS_EACH;
-use crate::site::{LEDGERS, Ran, Site};
+use super::{ACCOUNTS_EACH, applications::ApiPorts};
+use crate::site::{LEDGERS, Site};
 
 const OPERATORS: usize = 5;
 
@@ -23,6 +23,13 @@ pub struct Terms {
     pub source: String,
     pub target: String,
     pub minor: i64,
+}
+
+impl Terms {
+    pub fn request(&self) -> Value {
+        json!({"transaction_id": self.id, "source_account_id": self.source, "target_account_id": self.target,
+            "amount": {"amount": self.minor, "currency": "USD"}})
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -37,18 +44,21 @@ pub enum Told {
 pub struct Traffic<'a> {
     site: &'a Site,
     rate: u32,
+    pub(super) key: String,
+    pub(super) api_ports: &'a ApiPorts,
     claims: Mutex<Vec<(Terms, Told)>>,
 }
 
 impl<'a> Traffic<'a> {
-    pub fn new(site: &'a Site, rate: u32) -> Self {
-        Self { site, rate, claims: Mutex::default() }
+    pub fn new(site: &'a Site, rate: u32, key: String, api_ports: &'a ApiPorts) -> Self {
+        Self { site, rate, key, api_ports, claims: Mutex::default() }
     }
 
     pub async fn send(&self, mut rng: Rng, stop: &CancellationToken) -> Result<()> {
         let (stream, files) = (self.stream(rng.fork(), stop), self.files(rng.fork(), stop));
         let operators = try_join_all((0..OPERATORS).map(|number| self.operate(number, rng.fork(), stop)));
-        tokio::try_join!(stream, files, operators).map(drop)
+        let applications = (0..self.rate.div_ceil(20)).map(|number| self.call_api(number, rng.fork(), stop));
+        tokio::try_join!(stream, files, operators, try_join_all(applications)).map(drop)
     }
 
     pub fn into_claims(self) -> Vec<(Terms, Told)> {
@@ -74,10 +84,8 @@ impl<'a> Traffic<'a> {
                         (1, Some(recent)) => Terms { minor: recent.minor + 1, ..recent },
                         _ => terms(format!("s{}", sent.len()), &mut rng),
                     };
-                    let deadline = if terms.id.ends_with(['0', '5']) { 1 } else { 900 };
-                    let amount = json!({"amount": terms.minor, "currency": "USD"});
-                    let request = json!({"transaction_id": terms.id, "source_account_id": terms.source,
-                        "target_account_id": terms.target, "amount": amount, "deadline_seconds": deadline});
+                    let mut request = terms.request();
+                    request["deadline_seconds"] = if terms.id.ends_with(['0', '5']) { 1 } else { 900 }.into();
                     text += &format!("{request}\n");
                     sent.push(terms);
                 }
@@ -148,10 +156,12 @@ impl<'a> Traffic<'a> {
                 sleep(Duration::from_millis(pause_ms)).await;
                 let command =
                     if command.contains(' ') { command.into() } else { format!("{command} {}", terms.id) };
-                self.claim_run(
+                let ran = self.site.remit(&format!("{command} --json --wait 5s")).await;
+                self.claim_answer(
                     &terms,
-                    &command,
-                    &self.site.remit(&format!("{command} --json --wait 5s")).await,
+                    command.split(' ').next().unwrap_or_default(),
+                    ran.code,
+                    &ran.json(),
                 );
             };
             match rng.u8(..5) {
@@ -175,12 +185,12 @@ impl<'a> Traffic<'a> {
         Ok(())
     }
 
-    fn claim_run(&self, terms: &Terms, command: &str, ran: &Ran) {
-        self.claim_state(&ran.json());
-        match (command.split(' ').next(), ran.code) {
-            (Some("cancel"), 0) => self.claim(terms.clone(), Told::Cancelled),
-            (Some("cancel"), 3) => self.claim(terms.clone(), Told::TooLateToCancel),
-            (Some("reverse"), 0) => self.claim(terms.clone(), Told::Reversed),
+    pub(super) fn claim_answer(&self, terms: &Terms, verb: &str, exit_code: i32, state: &Value) {
+        self.claim_state(state);
+        match (verb, exit_code) {
+            ("cancel", 0) => self.claim(terms.clone(), Told::Cancelled),
+            ("cancel", 3) => self.claim(terms.clone(), Told::TooLateToCancel),
+            ("reverse", 0) => self.claim(terms.clone(), Told::Reversed),
             (_, 5) => self.claim(terms.clone(), Told::Conflict),
             _ => {}
         }
@@ -204,7 +214,7 @@ impl<'a> Traffic<'a> {
 }
 
 /// A third of all ends are on two hot accounts, and a few targets do not exist.
-fn terms(id: String, rng: &mut Rng) -> Terms {
+pub(super) fn terms(id: String, rng: &mut Rng) -> Terms {
     let mut account = |count: u32| {
         format!("{}:{}", LEDGERS[rng.usize(..2)], if rng.u8(..3) == 0 { 0 } else { rng.u32(..count) })
     };

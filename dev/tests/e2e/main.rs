@@ -33,6 +33,7 @@ mod steps;
 mod stored_batches;
 mod stream;
 mod transfers;
+mod tutorial;
 mod upgrade;
 mod worker;
 mod world;

@@ -114,6 +114,7 @@ CREATE FUNCTION remit.store(
     SET enable_hashjoin = off SET enable_mergejoin = off AS $$
 DECLARE
     stored bigint;
+    moved remit.progress;
 BEGIN
     -- The commit must wait for the disk, and for the synchronous standby if there is one.
     PERFORM set_config('lock_timeout', lock_wait_ms::text, true),
@@ -131,10 +132,16 @@ BEGIN
         IF stored < cardinality(changed) THEN
             RAISE serialization_failure USING MESSAGE = 'a transfer has changed; Remit will read it again';
         END IF;
-        MERGE INTO remit.open_transfers o USING unnest(changed) p ON o.source = p.source AND o.id = p.id
-        WHEN MATCHED AND p.due_at IS NULL THEN DELETE
-        WHEN MATCHED THEN UPDATE SET (due_at, in_flight_minor, moving_since, review_since, awaits)
-            = (p.due_at, p.in_flight_minor, p.moving_since, p.review_since, p.awaits);
+        -- Row by row: ANALYZE mostly finds this table empty, and a join is then planned to compare all with all.
+        FOREACH moved IN ARRAY changed LOOP
+            IF moved.due_at IS NULL THEN
+                DELETE FROM remit.open_transfers o WHERE o.source = moved.source AND o.id = moved.id;
+            ELSE
+                UPDATE remit.open_transfers o SET (due_at, in_flight_minor, moving_since, review_since, awaits)
+                    = (moved.due_at, moved.in_flight_minor, moved.moving_since, moved.review_since, moved.awaits)
+                WHERE o.source = moved.source AND o.id = moved.id;
+            END IF;
+        END LOOP;
     END IF;
 
     IF cardinality(balances) > 0 THEN

@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File},
     io,
-    net::{Ipv4Addr, TcpListener},
+    net::Ipv4Addr,
     os::unix::{fs::PermissionsExt, process::CommandExt},
     path::{Path, PathBuf},
     process::{Child, Command, ExitStatus, Stdio},
@@ -15,6 +15,7 @@ use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
+use tokio::net::TcpSocket;
 
 pub struct Process {
     child: Child,
@@ -110,8 +111,14 @@ pub fn free_port() -> u16 {
     ports.find(|port| is_free(*port)).expect("the ports do not run out")
 }
 
+/// It must not listen: a child that another thread is starting holds a copy of the socket for a moment,
+/// and the port would be taken meanwhile.
 pub fn is_free(port: u16) -> bool {
-    TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok()
+    let probe = |socket: TcpSocket| {
+        socket.set_reuseaddr(true)?;
+        socket.bind((Ipv4Addr::LOCALHOST, port).into())
+    };
+    TcpSocket::new_v4().and_then(probe).is_ok()
 }
 
 /// A process's resident memory in bytes, as Linux reports it: `VmRSS` now, or `VmHWM` at its peak.

@@ -3,6 +3,7 @@
 
 pub mod bench;
 pub mod binaries;
+pub mod clock;
 pub mod drill;
 pub mod http;
 pub mod outside;

@@ -1,4 +1,4 @@
-//! A TCP proxy in front of one of our own PostgreSQL servers, which makes the network misbehave.
+//! A TCP proxy in front of one of our own servers, which makes the network misbehave.
 
 use std::{net::Ipv4Addr, sync::Arc, time::Duration};
 
@@ -21,6 +21,8 @@ pub enum Fault {
     Stalled,
     /// Each request arrives this much later, even if its sender has gone by then.
     Delay(Duration),
+    /// Any request reaches the server, and the connection closes before its reply.
+    DropReplies,
     /// A commit reaches the server, and the connection closes before its reply.
     DropCommitReplies,
     /// The same for the next step of a transfer, and then `Down`, so that nobody can read whether it held.
@@ -82,6 +84,7 @@ async fn relay(
         }
         let commits = commits(&request[..count], &mut store);
         drops_reply = match now {
+            Fault::DropReplies => true,
             Fault::DropCommitReplies => commits,
             Fault::DownAfterStep => commits && request[0] == b'B',
             _ => false,

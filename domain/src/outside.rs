@@ -79,7 +79,9 @@ impl Sending {
     /// Whether another than the holder of `token` is known to be sending. A fence would be safe,
     /// but it would refund a payout that is about to be paid.
     pub fn is_claimed_by_another(&self, token: &str, now: Time) -> bool {
-        self.token != token && self.claimed_until.is_some_and(|until| now < until)
+        // A claim that would last much longer was made by a clock that was ahead.
+        let is_live = |until| now < until && until < now + CLAIM_TIME * 10;
+        self.token != token && self.claimed_until.is_some_and(is_live)
     }
 
     /// The longer a payout has been unknown, the less often the bank is asked.

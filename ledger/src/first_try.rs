@@ -10,7 +10,8 @@ use std::{collections::HashMap, sync::Arc};
 
 use futures::future::BoxFuture;
 use remit_domain::{
-    Account, AccountId, Books, Debited, Decision, LedgerName, Origin, Request, Step, Transfer, TransferId,
+    Account, AccountId, Action, Books, Debited, Decision, LedgerName, Origin, Request, Step, Transfer,
+    TransferId,
 };
 
 use crate::{Cause, Error, Ledger, Ledgers, Ruled, gather::Lanes, step};
@@ -133,6 +134,16 @@ impl FirstTry {
         }
     }
 
+    /// A row whose id has been sent again may be old, and past its deadline.
+    async fn expire(&self, row: &Transfer) -> Result<Option<Transfer>, Error> {
+        let glance = self.0.ledgers.get(&row.request.ledger())?.glance();
+        if glance.is_some_and(|glance| row.progress.expires_at(&row.request).is_none_or(|at| glance.now < at))
+        {
+            return Ok(None);
+        }
+        Ok(Some(self.decide(row, Decision::automatic(Action::Expire, "")).await?.0))
+    }
+
     /// A row that gets no verdict, or whose verdict is not stored, is left to Temporal.
     async fn check_fraud(&self, row: Transfer) -> Transfer {
         let is_to_check = row.progress.is_direct && row.progress.is_by_url(Step::CheckFraud);
@@ -142,7 +153,11 @@ impl FirstTry {
     }
 
     async fn advance(&self, row: Transfer) -> Transfer {
-        let row = self.check_fraud(row).await;
+        // Without a fresh look at the clock, it is left to Temporal.
+        let row = match self.expire(&row).await {
+            Ok(expired) => self.check_fraud(expired.unwrap_or(row)).await,
+            Err(_) => return row,
+        };
         let (step, ledgers) = (row.progress.step(), self.0.ledgers.clone());
         if !needs_a_step(&row) {
             return row;

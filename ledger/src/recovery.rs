@@ -1,4 +1,7 @@
 //! The open rows, and when each is due to be run again.
+//!
+//! Rows are changed by their `ctid`, and never through a join. ANALYZE mostly finds this table empty, and a
+//! join is then planned to compare all with all.
 
 use std::time::Duration;
 
@@ -50,9 +53,8 @@ impl Ledger {
                 "UPDATE remit.open_transfers open SET due_at = $1::timestamptz + interval '1 second' * least(
                     greatest(extract(epoch FROM $1 - moving_since)::float8 / 2, $3),
                     CASE WHEN (SELECT is_payout FROM remit.transfers WHERE id = open.id) THEN $5::float8 ELSE $4 END)
-                FROM (SELECT source, id FROM remit.open_transfers WHERE awaits = $6 AND due_at <= $1
-                    ORDER BY due_at LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED) due
-                WHERE (open.source, open.id) = (due.source, due.id) RETURNING open.id",
+                WHERE ctid = ANY(ARRAY(SELECT ctid FROM remit.open_transfers WHERE awaits = $6 AND due_at <= $1
+                    ORDER BY due_at LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED)) RETURNING id",
                 tx.now,
                 i64::from(count),
                 LEASE_SECONDS_MIN,
@@ -76,11 +78,11 @@ impl Ledger {
         let ids = column(&ids, |id| id.to_string());
         self.transact(async |tx| {
             let postpone = sqlx::query!(
-                "UPDATE remit.open_transfers open SET due_at = $2
-                FROM (SELECT source, id FROM remit.open_transfers
-                    WHERE (source, id) IN (SELECT source, id FROM remit.transfers WHERE id = ANY($1)) AND awaits <> $3
-                    FOR NO KEY UPDATE SKIP LOCKED) held
-                WHERE (open.source, open.id) = (held.source, held.id)",
+                "UPDATE remit.open_transfers SET due_at = $2 WHERE ctid = ANY(ARRAY(
+                    SELECT open.ctid FROM remit.transfers, LATERAL (
+                        SELECT ctid FROM remit.open_transfers WHERE (source, id) = (transfers.source, transfers.id)
+                            AND awaits <> $3 FOR NO KEY UPDATE SKIP LOCKED) open
+                    WHERE id = ANY($1)))",
                 &ids,
                 tx.now + wait,
                 AWAITS_CLOCK,
@@ -98,9 +100,12 @@ impl Ledger {
         }
         self.transact(async |tx| {
             let rest = sqlx::query!(
-                "UPDATE remit.open_transfers open SET due_at = rest.due_at
-                FROM unnest($1::text[], $2::text[], $3::timestamptz[]) AS rest (source, id, due_at)
-                WHERE (open.source, open.id) = (rest.source, rest.id) AND awaits = $4 AND rest.due_at > $5",
+                "UPDATE remit.open_transfers SET due_at = ($3::timestamptz[])[array_position($2, id)]
+                WHERE ctid = ANY(ARRAY(
+                    SELECT open.ctid FROM unnest($1::text[], $2::text[], $3::timestamptz[]) rest (source, id, due_at), LATERAL (
+                        SELECT ctid, awaits = $4 AS rests FROM remit.open_transfers WHERE (source, id) = (rest.source, rest.id)
+                        FOR NO KEY UPDATE SKIP LOCKED) open
+                    WHERE rests AND due_at > $5))",
                 &column(rows, |row| row.request.source_account_id.to_string()),
                 &column(rows, |row| row.request.id().to_string()),
                 &column(rows, |row| row.due_at(tx.now).unwrap_or(tx.now)),
@@ -108,6 +113,26 @@ impl Ledger {
                 tx.now,
             );
             rest.execute(&mut *tx.db).await?;
+            Ok(())
+        })
+        .await
+    }
+
+    /// Makes due whatever is put off for longer than Remit ever would. That happens while the clock is ahead.
+    pub async fn undo_clock_jump(&self) -> Result<(), Error> {
+        self.transact(async |tx| {
+            let undo = sqlx::query!(
+                "WITH lanes AS (UPDATE remit.batch_lanes SET due_at = $1 WHERE due_at > $1::timestamptz + interval '2 min'),
+                events AS (UPDATE remit.events SET due_at = $1 WHERE due_at > $1 + interval '2 min'
+                    AND (attempts = 0 OR due_at > $1 + interval '26 h'))
+                UPDATE remit.open_transfers SET due_at = $1 WHERE ctid = ANY(ARRAY(
+                    SELECT ctid FROM remit.open_transfers open WHERE due_at > $1 + CASE WHEN awaits = $2 THEN interval '25 h'
+                        WHEN (SELECT is_payout FROM remit.transfers WHERE id = open.id) THEN '2 h' ELSE '2 min' END
+                    FOR NO KEY UPDATE SKIP LOCKED))",
+                tx.now,
+                AWAITS_CLOCK,
+            );
+            undo.execute(&mut *tx.db).await?;
             Ok(())
         })
         .await

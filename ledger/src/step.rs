@@ -49,7 +49,7 @@ pub(crate) struct Reading {
 #[derive(Clone, Copy)]
 pub(crate) struct Glance {
     at: Instant,
-    now: Time,
+    pub now: Time,
     notifies: bool,
 }
 
@@ -77,6 +77,13 @@ impl Ledger {
     /// What [`Ledger::take`] would answer now. It locks nothing and writes nothing.
     pub(crate) async fn rehearse_step<T>(&self, step: &Step<'_>, rules: &impl Rules<T>) -> Result<T, Error> {
         self.on_connection(async |db, _| Ok(self.run(db, step, rules, false).await?.0)).await
+    }
+
+    /// The last read, if that was a moment ago, with its time brought up to date.
+    pub(crate) fn glance(&self) -> Option<Glance> {
+        let glance = (*self.glance.lock().expect("no holder panics"))?;
+        let age = Duration::from_micros(glance.at.elapsed().as_micros() as u64);
+        (age < GLANCE_AGE_MAX).then(|| Glance { now: glance.now + age, ..glance })
     }
 
     async fn try_step<T>(
@@ -110,15 +117,12 @@ impl Ledger {
     ) -> Result<(T, Reading), Cause> {
         let mut reading = Reading::default();
         reading.books.workflow = step.workflow.map(Into::into);
-        let glance = *self.glance.lock().expect("no holder panics");
         let mut ids = step.rows.clone();
-        match glance.filter(|glance| !locks && glance.at.elapsed() < GLANCE_AGE_MAX) {
-            Some(Glance { at, now, notifies }) => {
-                let debited = step.seen.iter().map(|row| row.progress.created_at);
-                (reading.books.now, reading.notifies) = (
-                    debited.fold(now + Duration::from_micros(at.elapsed().as_micros() as u64), Time::max),
-                    notifies,
-                );
+        // A row that is newer than the glance is read again, and the clock with it.
+        let is_older = |glance: &Glance| step.seen.iter().all(|row| row.progress.created_at <= glance.now);
+        match self.glance().filter(|glance| !locks && is_older(glance)) {
+            Some(Glance { now, notifies, .. }) => {
+                (reading.books.now, reading.notifies) = (now, notifies);
                 let seen = step.seen.iter().map(|row| (row.request.id().clone(), Some((*row).clone())));
                 reading.books.transfers.extend(seen);
             }

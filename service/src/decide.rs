@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use remit_domain::{Action, Currency, Decision, Progress, State, Step, Transfer};
+use remit_domain::{Action, Currency, Decision, Progress, State, Status, Step, Transfer};
 use remit_starter::Run;
 
 use crate::{
@@ -118,8 +118,15 @@ impl Service {
             decision.action.is_among(&state.decisions)
                 && is_settled(state.status.has_ended(), state.current_step, decision)
         };
+        // What a closed run has paid may have been reversed since, and only the ledger can compare two captures.
+        let is_other_capture = |it: &Decision| it.action == Action::Capture && it.part != decision.part;
+        let is_certain = |state: &State| {
+            (was_running || matches!(state.status, Status::Failed | Status::Compensated))
+                && !(decision.action == Action::Capture
+                    && state.decisions.iter().any(|it| is_other_capture(&it.decision)))
+        };
         let (state, notices) = match run.wait(is_enough).await {
-            Ok(Some(state)) if was_running || state.status.has_ended() => (state, Vec::new()),
+            Ok(Some(state)) if is_certain(&state) => (state, Vec::new()),
             Ok(None) if was_running => (State::unanswered(run.request.clone()), vec![self.no_worker()]),
             _ => return Err(Error::NeedsLedger { ledger: run.request.ledger() }),
         };

@@ -17,6 +17,7 @@ use tokio::{
 };
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(400);
+const CLOCK_INTERVAL: Duration = Duration::from_secs(60);
 const OUTAGE_PAUSE: Duration = Duration::from_secs(2);
 const SET_ROWS_MAX: u32 = 500;
 /// A set that is still going after a moment waits for something slow, maybe for one row's sake. It
@@ -37,6 +38,18 @@ struct Recovery {
 pub async fn run(ledgers: Arc<Ledgers>, name: LedgerName, temporal: Temporal) {
     let recovery =
         Arc::new(Recovery { ledgers, name, temporal, client: OnceCell::new(), turn_freed: Notify::new() });
+    tokio::join!(run_due_rows(&recovery), watch_clock(recovery.ledger()));
+}
+
+async fn watch_clock(ledger: &Ledger) {
+    loop {
+        // The loop beside this one reports a ledger that is down.
+        ledger.undo_clock_jump().await.ok();
+        sleep(CLOCK_INTERVAL).await;
+    }
+}
+
+async fn run_due_rows(recovery: &Arc<Recovery>) {
     let mut turns = HashMap::new();
     loop {
         match recovery.pass(&mut turns).await {

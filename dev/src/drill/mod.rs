@@ -3,29 +3,29 @@
 //!
 //! A seed repeats the plan of traffic and faults, but not their timing.
 
-mod applications;
 mod audit;
 mod faults;
+mod outside;
+mod record;
+mod terms;
 mod traffic;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use remit_service::{NewKey, Permission};
-use tokio_util::sync::CancellationToken;
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
-use self::{applications::ApiPorts, faults::Havoc, traffic::Traffic};
+use self::{faults::Havoc, outside::Outside, terms::ACCOUNTS_EACH, traffic::Traffic};
 use crate::{
-    eventually,
+    clock, eventually,
     proxy::Proxy,
     receiver::Receiver,
     services::Services,
     site::{LEDGERS, Site},
 };
 
-const ACCOUNTS_EACH: u32 = 200;
 const OPENING_BALANCE: u64 = 1000;
-const HEAL_TIME_MAX: Duration = Duration::from_secs(240);
+const HEAL_TIME_MAX: Duration = Duration::from_secs(400);
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct Options {
@@ -35,7 +35,7 @@ pub struct Options {
     /// How many faults to cause, at about one a second
     #[arg(long, default_value_t = 60)]
     pub faults: u32,
-    /// How many transfers a second to offer
+    /// How much traffic to offer. Between one and two times as many transfers a second follow
     #[arg(long, default_value_t = 400, value_parser = clap::value_parser!(u32).range(1..=5000))]
     pub rate: u32,
 }
@@ -48,54 +48,71 @@ pub async fn run(options: &Options) -> Result<()> {
     let accounts =
         LEDGERS.iter().flat_map(|ledger| (0..ACCOUNTS_EACH).map(move |number| format!("{ledger}:{number}")));
     site.open_accounts(accounts.map(|account| (account, OPENING_BALANCE))).await?;
-    let mut proxies = Vec::new();
+    let (mut proxies, mut ledger_urls) = (Vec::new(), Vec::new());
     for ((name, url), server) in site.ledgers.iter_mut().zip(&services.postgres) {
+        sqlx::raw_sql(AssertSqlSafe(clock::install(name))).execute(&mut server.connect(name).await?).await?;
         let proxy = Proxy::start(server.port).await?;
-        *url = server.url_on(proxy.port, name);
+        ledger_urls.push(std::mem::replace(url, server.url_on(proxy.port, name)));
         proxies.push(proxy);
     }
-    let receiver = Receiver::start().await?;
-    let key = NewKey::new("drill".into(), vec![Permission::Read, Permission::Send, Permission::Operate])?;
-    site.configure(&(key.settings() + &receiver.settings()))?;
+    let (receiver, outside) = (Receiver::start().await?, Outside::start().await?);
+    let (traffic, settings) = Traffic::new(&site, &outside, &ledger_urls, options.rate)?;
+    site.configure(&[settings, receiver.settings(), outside.settings()].concat())?;
 
+    let mut havoc = Havoc {
+        site: &site,
+        services: &mut services,
+        proxies: &proxies,
+        outside: &outside,
+        api_ports: &traffic.api_ports,
+        workers: [site.worker().await?, site.worker().await?],
+        locks: Vec::new(),
+    };
     let mut rng = fastrand::Rng::with_seed(seed);
-    let api_ports = ApiPorts::default();
-    let (traffic, stop) = (Traffic::new(&site, options.rate, key.key, &api_ports), CancellationToken::new());
-    let mut havoc = Havoc::start(&site, &mut services, &proxies, &api_ports).await?;
-    let traffic_rng = rng.fork();
+    let (sending, reviewing) = (traffic.send(rng.fork()), traffic.review(rng.fork()));
     let breaking = async {
-        let _stop = stop.drop_guard_ref();
-        havoc.cause(options.faults, rng).await
+        let _stop = traffic.stop.drop_guard_ref();
+        let began = Instant::now();
+        let caused = havoc.cause(options.faults, rng).await?;
+        println!("Faults in {:.0?}: {caused:?}", began.elapsed());
+        Ok(Instant::now())
     };
-    let (caused, ()) = tokio::try_join!(breaking, traffic.send(traffic_rng, &stop))?;
-    println!("Faults: {caused:?}");
-    let _workers = havoc.into_workers();
-
-    let is_healed = async || {
-        // A batch goes on after its sender has gone.
-        for (name, server) in LEDGERS.iter().zip(&services.postgres) {
-            let done = sqlx::query("SELECT FROM remit.batch_lanes HAVING count(due_at) = 0");
-            done.fetch_optional(&mut server.connect(name).await.ok()?).await.ok()??;
-        }
-        let recovered = site.remit("recover --json").await;
-        let events = site.remit("events --resend --json").await;
-        (recovered.code == 0 && recovered.json()["open"] == 0 && events.code == 0 && events.stdout.is_empty())
-            .then_some(())
+    let drilling = async {
+        let (last_fault, ()) = tokio::try_join!(breaking, sending)?;
+        anyhow::Ok(heal(&site, &ledger_urls).await.map(|()| last_fault.elapsed()))
     };
-    let is_quiet = async || traffic::running_workflows(&site).await.ok().filter(Vec::is_empty);
-    let healed = async {
-        eventually("every workflow to close", HEAL_TIME_MAX, is_quiet).await?;
-        eventually("every transfer to end and be notified", HEAL_TIME_MAX, is_healed).await
+    let healed = tokio::select! {
+        healed = drilling => healed?,
+        () = reviewing => unreachable!("reviews go on for ever"),
     };
-    let healed = healed.await;
 
     let deliveries = receiver.inbox().deliveries.clone();
-    let findings = audit::audit(&services.postgres, &traffic.into_claims(), &deliveries).await?;
+    let findings = audit::audit(&ledger_urls, &traffic, &outside, &deliveries).await?;
     println!("Audited: {}", findings.summary);
     findings.violations.iter().take(20).for_each(|violation| println!("VIOLATION: {violation}"));
     ensure!(findings.violations.is_empty(), "{} violations with --seed {seed}", findings.violations.len());
-    healed?;
-    site.succeed("reconcile").await.context("the audit found nothing, but reconcile did")?;
-    println!("Nothing was made, lost or left open.");
+    println!("All had ended {:.0?} after the last fault.", healed?);
+    for check in ["reconcile", "trial-balance"] {
+        site.succeed(check).await.with_context(|| format!("the audit found nothing, but {check} did"))?;
+    }
+    println!("Nothing was made, lost, left open or falsely answered.");
     Ok(())
+}
+
+/// Nobody helps, except to decide reviews: the workers must end everything by themselves.
+async fn heal(site: &Site, ledger_urls: &[String]) -> Result<()> {
+    let is_healed = async || {
+        // Workflows first, since one may still be about to debit.
+        faults::workflows(site, faults::RUNNING).await.ok().filter(Vec::is_empty)?;
+        for url in ledger_urls {
+            let is_idle = sqlx::query(
+                "SELECT WHERE NOT EXISTS (SELECT FROM remit.batch_lanes WHERE due_at IS NOT NULL)
+                AND NOT EXISTS (SELECT FROM remit.open_transfers) AND NOT EXISTS (SELECT FROM remit.events)",
+            );
+            is_idle.fetch_optional(&mut PgConnection::connect(url).await.ok()?).await.ok()??;
+        }
+        Some(())
+    };
+    eventually("every workflow to close, and every transfer to end and be notified", HEAL_TIME_MAX, is_healed)
+        .await
 }

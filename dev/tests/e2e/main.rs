@@ -40,5 +40,5 @@ mod world;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_short_drill_loses_nothing() {
-    remit_dev::drill::run(&remit_dev::drill::Options { seed: Some(1), faults: 12, rate: 80 }).await.unwrap();
+    remit_dev::drill::run(&remit_dev::drill::Options { seed: Some(1), faults: 20, rate: 40 }).await.unwrap();
 }

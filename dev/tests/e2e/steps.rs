@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use futures::future::join_all;
-use remit_domain::{Action, Actor, Decision, Origin, Part, Policy, Request, Split, Status, Step};
+use remit_dev::clock;
+use remit_domain::{Action, Actor, Decision, Origin, Part, Policy, Reason, Request, Split, Status, Step};
+use remit_ledger::FirstTry;
 use serde_json::json;
 
 use crate::{
@@ -55,6 +57,48 @@ async fn a_clock_that_was_once_ahead_stretches_no_delay_and_lifts_no_limit() {
     world.expect(0, "transfer alpha:alice beta:bob 9 USD --delay 1s").await;
     world.expect(0, "reconcile --since 1h").await;
     world.ends_with(50, 51).await;
+}
+
+#[tokio::test]
+async fn rows_from_when_the_clock_was_ahead_end_by_themselves_and_hurry_no_other() {
+    let mut world = World::idle().await;
+    world.sql("alpha", &clock::install(&world.database("alpha"))).await;
+    let debit = async |request| {
+        let first_try = FirstTry::new(world.open_ledgers(2, Policy::default()).into());
+        first_try.debit(request, Origin::direct(Actor::claimed("test"))).await.unwrap().unwrap()
+    };
+    world.sql("alpha", &clock::set(365 * 24 * 3600)).await;
+    let (ahead, _orphan) = (
+        debit(Request { hold_seconds: Some(900), ..request("ahead", 1) }).await,
+        debit(request("orphan", 2)).await,
+    );
+    world.sql("alpha", &clock::set(0)).await;
+    let held = debit(Request { hold_seconds: Some(900), ..request("held", 4) }).await;
+
+    // On this one thread, the two captures share a commit.
+    let first_try = FirstTry::new(world.open_ledgers(2, Policy::default()).into());
+    first_try.debit(held.request.clone(), Origin::direct(Actor::claimed("test"))).await.unwrap().unwrap();
+    let capture = |row| first_try.decide(row, Decision::new(Action::Capture, "test", ""));
+    let (ahead, held) = tokio::try_join!(capture(&ahead), capture(&held)).unwrap();
+    assert_eq!((ahead.1, held.1), (Ok(()), Ok(())));
+    world.start_worker("").await;
+    for id in ["orphan", "ahead", "held"] {
+        world.await_status(id, "COMPLETED").await;
+    }
+}
+
+#[tokio::test]
+async fn an_id_that_is_sent_again_after_its_deadline_is_refunded() {
+    let world = World::idle().await;
+    world.sql("alpha", &clock::install(&world.database("alpha"))).await;
+    let first_try = FirstTry::new(world.open_ledgers(2, Policy::default()).into());
+    let debit =
+        async || first_try.debit(request("t1", 30), Origin::direct(Actor::claimed("test"))).await.unwrap();
+    debit().await.unwrap();
+    world.sql("alpha", &clock::set(901)).await;
+    let row = first_try.carry(debit().await.unwrap()).await;
+    assert_eq!(row.progress.failure_reason(), Some(Reason::DeadlineExceeded));
+    world.ends_with(100, 0).await;
 }
 
 /// No worker runs until the end, so each pause is also a crash that only the due rows recover from.

@@ -81,7 +81,8 @@ impl Transfer {
         }
     }
 
-    /// When the workers run it again, if nothing has moved it by then.
+    /// When the workers run it again, if nothing has moved it by then. A row at a gate is due within a day,
+    /// so that a later time is known to come from a clock that was ahead.
     pub fn due_at(&self, now: Time) -> Option<Time> {
         let (rest, lead) = if self.progress.is_direct {
             (REST_DIRECT, Duration::ZERO)
@@ -90,9 +91,10 @@ impl Transfer {
         };
         match self.progress.step() {
             Step::Done => None,
-            Step::Review | Step::Hold | Step::Delay => Some(
-                self.progress.expires_at(&self.request).map_or(now + DAY, |expires_at| expires_at + lead),
-            ),
+            Step::Review | Step::Hold | Step::Delay => {
+                let expires_at = self.progress.expires_at(&self.request);
+                Some(expires_at.map_or(now + DAY, |expires_at| (expires_at + lead).min(now + DAY)))
+            }
             Step::FencePayout => {
                 let Sending { claimed_until, ask_at, .. } = self.progress.sending()?;
                 let expires_at = self.progress.expires_at(&self.request);

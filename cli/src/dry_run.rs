@@ -52,7 +52,7 @@ pub async fn decision(context: &Context, caller: &Caller, name: &str, order: Ord
 }
 
 /// The target alone, or each payee with its part.
-fn payees(state: &State) -> String {
+pub fn payees(state: &State) -> String {
     let (shares, Request { target_account_id: target, amount, .. }) = (state.shares(), &state.request);
     if shares.splits.is_empty() {
         return target.to_string();

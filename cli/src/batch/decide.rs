@@ -9,7 +9,15 @@ use remit_service::{
 };
 
 use super::{confirm, files::Files, follow, show};
-use crate::{arguments::Signature, context::Context, decide, exit::Exit, output::time, status};
+use crate::{
+    arguments::Signature,
+    context::Context,
+    decide,
+    dry_run::payees,
+    exit::Exit,
+    output::{money, time},
+    status,
+};
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
@@ -192,5 +200,8 @@ async fn approve_flagged(
 
 fn flag(state: &State) -> String {
     let why = state.review.as_ref().map(|review| format!("{}: {}", review.reason, review.detail));
-    format!("{}\t{}\t{}", state.request.key(), state.request, why.unwrap_or_default())
+    let (request, payees) = (&state.request, payees(state));
+    let (amount, source) =
+        (money(request.amount.currency(), state.shares().amount_minor), &request.source_account_id);
+    format!("{}\t{amount} {source} → {payees}\t{}", request.key(), why.unwrap_or_default())
 }

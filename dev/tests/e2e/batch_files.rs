@@ -43,10 +43,10 @@ async fn each_row_has_its_own_outcome_and_the_failed_go_to_a_retry_file() {
     assert_eq!(summary["paid_minor"], json!({"USD": 8000}));
     let report = read(&world, "b1.report.csv");
     assert_eq!(
-        [&report[4][..1], &report[4][6..]].concat(),
+        [&report[4][..1], &report[4][6..9]].concat(),
         ["6", "\"'=cmd();'=1\"", "COMPENSATED", "account_closed"]
     );
-    assert_eq!(report[5][7..], ["FAILED", "insufficient_funds"]);
+    assert_eq!(report[5][7..], ["FAILED", "insufficient_funds", "", "", ""]);
     // Stored for ever: the first occurrence of "alice pays bob 10.00" in b1.
     assert_eq!(report[0][1], "b1-0892461832353fe50c2543c6");
     world.ends_with(20, 80).await;

@@ -6,7 +6,7 @@ use reqwest::{Client, RequestBuilder, header::HeaderMap, redirect::Policy};
 use serde_json::json;
 
 use crate::{
-    api_world::{ALL, decide, key, send},
+    api_world::{ALL, decide, key, send, transfer},
     world::{World, until},
 };
 
@@ -220,4 +220,44 @@ async fn people_decide_only_what_they_may_and_were_shown_and_only_once() {
         |text: String| counts.iter().all(|(name, count)| text.contains(&format!("\"{name}\">{count}<")));
     until("the day's counts", async || has_counts(rita.get("").await.text)).await;
     assert_eq!(rita.get("/search?q=1234").await.header("location"), "/console/transfers?meta=order%3D1234");
+}
+
+#[tokio::test]
+async fn an_approver_is_shown_every_payee_and_offered_only_what_would_be_paid() {
+    let mut world = World::idle().await;
+    world.open_accounts([("alpha:fees".into(), 0)]).await.unwrap();
+    let limits = "[limits.USD]\nbatch_review_above = '10.00'\nreview_above = '10.00'";
+    let [erik, fay] = world.serve(limits, [("erik", ALL), ("fay", ALL)]).await;
+    let splits = json!([{"account_id": "alpha:fees", "amount_minor": 1900}]);
+    let rows = [
+        transfer("t1", 20, json!({"splits": splits})),
+        transfer("t2", 1, json!({"hold_seconds": 900, "delay_seconds": 60})),
+    ];
+    world.write("pay.jsonl", rows.map(|row| format!("{row}\n")).concat()).unwrap();
+    world.expect(4, "batch pay.jsonl --id b1 --yes").await;
+    let status = async || fay.get("/v1/batches/b1").await.unwrap().body["status"].take();
+    until("the batch to be weighed", async || status().await == "awaits_approval").await;
+    let (erik_api, erik, fay) = (&erik, Person::sign_in(&erik).await, Person::sign_in(&fay).await);
+    let shows = async |person: &Person, page: &str, text: &str| {
+        let shown = person.get(page).await;
+        assert!(shown.text.contains(text), "{text}: {shown:?}");
+    };
+    for line in
+        [",splits,hold_seconds,delay_seconds\n", ",NOT_SENT,,alpha:fees=19.00,,\n", ",NOT_SENT,,,900,60\n"]
+    {
+        shows(&fay, "/batch/report?id=b1", line).await;
+    }
+
+    for verb in ["pause", "resume"] {
+        erik_api.post(&format!("/v1/batches/b1/{verb}"), &json!({})).await.unwrap();
+    }
+    fay.post("/batch/decide", &[("id", "b1"), ("verb", "approve"), ("reason", "checked")]).await;
+    world.await_status("t1", "MANUAL_REVIEW").await;
+    let question = "/reviews/decide?verb=approve&id=alpha:t1";
+    for page in ["/reviews", question] {
+        shows(&fay, page, "1.00 USD for beta:bob").await;
+        shows(&fay, page, "19.00 USD for alpha:fees").await;
+    }
+    let listed = world.expect(0, "approve --batch b1 --flagged --dry-run").await.stdout;
+    assert!(listed.contains("beta:bob (1.00), alpha:fees (19.00)"), "{listed}");
 }

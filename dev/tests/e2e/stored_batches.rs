@@ -274,7 +274,7 @@ async fn a_large_batch_and_its_flagged_rows_each_wait_for_another_name() {
         ("422 not_paid".into(), &json!({"COMPENSATED": 1}))
     );
     for (sheet, line) in
-        [("report", "1.00,USD,,COMPENSATED,unknown_account\n"), ("retry", "-retry,alpha:alice,beta:bbo")]
+        [("report", "1.00,USD,,COMPENSATED,unknown_account,,,\n"), ("retry", "-retry,alpha:alice,beta:bbo")]
     {
         let text = fay
             .request(Method::GET, &format!("/v1/batches/typo/{sheet}"))

@@ -4,6 +4,7 @@
 use std::{
     collections::VecDeque,
     io::{self, Write},
+    time::Duration,
 };
 
 use remit_domain::{Reason, Request, State, Status, Transfer, TransferId};
@@ -17,6 +18,8 @@ use super::{
 use crate::{Result, Service, identity::digest_id, reason_or_step};
 
 const REQUEST_COLUMNS: [&str; 6] = ["id", "from", "to", "amount", "currency", "memo"];
+/// What a row of JSON Lines may add. Programs read the report by place, so these come last.
+const TERMS_COLUMNS: [&str; 3] = ["splits", "hold_seconds", "delay_seconds"];
 const SENT_ELSEWHERE: &str = "sent_elsewhere";
 const LIST_ROWS: u32 = 1000;
 
@@ -48,7 +51,7 @@ impl Service {
         }
         let mut report = SheetWriter::with_bom(
             report,
-            ["line"].iter().chain(&REQUEST_COLUMNS).chain(&["status", "reason"]),
+            ["line"].iter().chain(&REQUEST_COLUMNS).chain(&["status", "reason"]).chain(&TERMS_COLUMNS),
         )?;
         let mut retry = SheetWriter::with_bom(retry, REQUEST_COLUMNS.iter().chain(&["reason"]))?;
         let (mut summary, mut retry_rows, mut unlisted) = (Summary::new(batch.clone()), 0, batch.rows);
@@ -77,7 +80,14 @@ impl Service {
                 summary.paid_minor.add(request.amount.currency(), paid_minor);
             }
             let line = if lane.has_pages { line.to_string() } else { String::new() };
-            write_row(&mut report, Some(&line), request.id(), &request, &[status, reason])?;
+            let [splits, hold, delay] = terms(&request);
+            write_row(
+                &mut report,
+                Some(&line),
+                request.id(),
+                &request,
+                &[status, reason, &splits, &hold, &delay],
+            )?;
             if let Some(id) = retry_id(lane, &request, &fate) {
                 retry_rows += 1;
                 write_row(
@@ -132,6 +142,12 @@ fn describe(request: &Request, fate: &Fate) -> (&'static str, &'static str, i64)
             (state.status.into(), reason_or_step(&state).unwrap_or_default(), paid_minor)
         }
     }
+}
+
+fn terms(request: &Request) -> [String; 3] {
+    let seconds = |wait: Option<Duration>| wait.map(|wait| wait.as_secs().to_string()).unwrap_or_default();
+    let splits = request.shares().describe_splits(request.amount.currency());
+    [splits, seconds(request.hold()), seconds(request.delay())]
 }
 
 /// The id under which a row is offered again, if it is.

@@ -124,6 +124,14 @@ impl TransferRow {
         states.into_iter().map(|state| Self::new(visit, state)).collect()
     }
 
+    /// Each payee and its part, unless the target is the only one.
+    pub fn split_payees(&self) -> Vec<(AccountId, Amount)> {
+        let shares = self.state.shares();
+        let payees =
+            shares.payees(&self.state.request.target_account_id).filter(|_| !shares.splits.is_empty());
+        payees.map(|(payee, minor)| (payee.clone(), Amount::new(self.amount.currency, minor))).collect()
+    }
+
     pub fn offers(&self, visit: &Visit) -> Offers {
         visit.caller.offers(&self.state)
     }

@@ -4,7 +4,7 @@ use remit_dev::http::Http;
 use serde_json::json;
 
 use crate::{
-    api_world::{ALL, decide, send, told},
+    api_world::{ALL, HalfSent, decide, send, told, transfer},
     world::{SEND, World, until},
 };
 
@@ -28,9 +28,19 @@ async fn keys_come_and_go_with_no_restart_and_stay_out_of_the_log() {
     assert_eq!((refused.status, refused.body["code"].as_str()), (401, Some("unauthorized")));
     assert_eq!(refused.headers["content-type"], "application/problem+json");
 
+    let start = async |path, body| {
+        HalfSent::start(&shop, path, &format!("authorization: Bearer {}", shop.key), body).await
+    };
+    let file =
+        start("/v1/batches?id=b1", "from,to,amount,currency\nalpha:alice,beta:bob,1,USD\n".into()).await;
+    let object = start("/v1/transfers", transfer("t1", 1, json!({})).to_string()).await;
+
     // Even a file that is no longer TOML takes a key away, and only that key.
     world.configure(&format!("{dana_lines}[")).unwrap();
     until("the key to stop working", async || status(&shop).await == Some(401)).await;
+    assert_eq!(file.finish().await, "HTTP/1.1 401 Unauthorized\r\n");
+    object.finish().await;
+    assert_eq!(world.balances().await, (100, 0), "a body that comes after its key has gone moves nothing");
     assert_eq!(status(&dana).await, Some(200));
     world.configure(&dana_lines.replace("\"read\", ", "")).unwrap();
     until("the permission to go", async || status(&dana).await == Some(403)).await;

@@ -3,6 +3,10 @@
 use remit_dev::http::{Http, Reply};
 use remit_service::{NewKey, Permission};
 use serde_json::{Value, json};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+    net::TcpStream,
+};
 
 use crate::world::{World, ending};
 
@@ -43,4 +47,31 @@ pub async fn decide(http: &Http, verb: &str, body: Value) -> Reply {
 pub fn told(reply: &Reply) -> String {
     let what = reply.body["code"].as_str().map_or_else(|| ending(&reply.body), Into::into);
     format!("{} {what}", reply.status).trim().into()
+}
+
+/// A POST whose headers the worker has accepted, and whose body it waits for.
+pub struct HalfSent(BufReader<TcpStream>, String);
+
+impl HalfSent {
+    pub async fn start(http: &Http, path: &str, header: &str, body: String) -> Self {
+        let (host, length) = (http.base.trim_start_matches("http://"), body.len());
+        let mut stream = BufReader::new(TcpStream::connect(host).await.unwrap());
+        let head =
+            format!("POST {path} HTTP/1.1\r\nhost: {host}\r\n{header}\r\ncontent-length: {length}\r\n");
+        stream.write_all(format!("{head}expect: 100-continue\r\n\r\n").as_bytes()).await.unwrap();
+        let mut answer = String::new();
+        for _ in 0..2 {
+            stream.read_line(&mut answer).await.unwrap();
+        }
+        assert_eq!(answer, "HTTP/1.1 100 Continue\r\n\r\n");
+        Self(stream, body)
+    }
+
+    /// The status line. On a slow machine the worker may have stopped waiting, and hung up.
+    pub async fn finish(mut self) -> String {
+        let mut answer = String::new();
+        self.0.write_all(self.1.as_bytes()).await.ok();
+        self.0.read_line(&mut answer).await.ok();
+        answer
+    }
 }

@@ -6,7 +6,7 @@ use reqwest::{Client, RequestBuilder, header::HeaderMap, redirect::Policy};
 use serde_json::json;
 
 use crate::{
-    api_world::{ALL, decide, key, send, transfer},
+    api_world::{ALL, HalfSent, decide, key, send, transfer},
     world::{World, until},
 };
 
@@ -159,8 +159,13 @@ async fn a_session_is_shared_by_workers_resists_forgery_and_ends() {
     assert!(!old.is_signed_in().await);
 
     let last = Person::sign_in(&http).await;
+    let unfreeze = format!("token={}&id=alpha:alice&status=open&reason=found", last.token);
+    let late =
+        HalfSent::start(&http, "/console/account", &format!("cookie: {}", last.cookie), unfreeze).await;
     world.configure(&key("erik", "read").settings()).unwrap();
     until("the session to end with its key", async || !last.is_signed_in().await).await;
+    late.finish().await;
+    assert_eq!(world.json(0, "account show alpha:alice").await["status"], "frozen");
     let log = world.worker.as_ref().unwrap().logged();
     assert!(!log.contains(&http.key[6..]) && !log.contains(secret));
 }

@@ -9,6 +9,7 @@ use std::{
 use axum::{
     Json,
     body::Body,
+    extract::Request,
     http::{StatusCode, header::CONTENT_TYPE},
     response::{IntoResponse, Response},
 };
@@ -62,7 +63,7 @@ enum SentBatch {
     request_body(content = inline(super::body::File), content_type = "application/octet-stream", description = "The file's bytes, in any format that Remit reads"),
     params(DryRun, ("id" = BatchId, Query, example = "jan"), ("allow_repeat" = Option<bool>, Query, nullable = false), ("from" = Option<String>, Query, nullable = false), ("currency" = Option<String>, Query, nullable = false), ("ledger" = Option<String>, Query, nullable = false)),
     responses((status = 200, description = "Every row is paid", body = SentBatch), (status = 202, description = "It is stored, and not done", body = Summary)))]
-async fn send_batch(mut call: Call<Vec<(String, String)>>, body: Body) -> Result<Response> {
+async fn send_batch(mut call: Call<Vec<(String, String)>>, request: Request) -> Result<Response> {
     call.caller.require(Permission::Send)?;
     let query = &mut call.query;
     let id: BatchId =
@@ -72,7 +73,7 @@ async fn send_batch(mut call: Call<Vec<(String, String)>>, body: Body) -> Result
     let options = remit_files::Options::deserialize(MapDeserializer::new(query.drain(..)))
         .map_err(|error: QueryError| Invalid(error.to_string()))?;
     let (service, turn) = (&call.api.service, call.api.long_turn()?);
-    let file = upload(body).await?;
+    let file = upload(request).await?;
     let input = remit_files::Input { path: file.path(), name: Some("upload") };
     let checked = service.check_batch(&call.caller, input, id, &options, allows_repeat).await?;
     if dry_run {

@@ -2,10 +2,7 @@
 
 use std::{io::Write, time::Duration};
 
-use axum::{
-    body::Body,
-    extract::{FromRequest, Request},
-};
+use axum::extract::{FromRequest, Request};
 use futures::StreamExt;
 use remit_domain::Invalid;
 use remit_service::Error;
@@ -13,7 +10,7 @@ use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use tempfile::NamedTempFile;
 use tokio::time::timeout;
 
-use super::Problem;
+use super::{Problem, call::AcceptedKey};
 
 const JSON_BYTES_MAX: usize = 64 << 10;
 const JSON_TIME_MAX: Duration = Duration::from_secs(10);
@@ -28,7 +25,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Object<T> {
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
         let mut bytes = Vec::new();
-        copy(request.into_body(), &mut bytes, JSON_BYTES_MAX, JSON_TIME_MAX).await?;
+        copy(request, &mut bytes, JSON_BYTES_MAX, JSON_TIME_MAX).await?;
         let json = match bytes.trim_ascii() {
             [] => b"{}",
             json @ [b'{', ..] => json,
@@ -45,9 +42,9 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Object<T> {
 pub struct File(Vec<u8>);
 
 /// Keeps an uploaded file on disk, until what is returned is dropped.
-pub async fn upload(body: Body) -> Result<NamedTempFile, Problem> {
+pub async fn upload(request: Request) -> Result<NamedTempFile, Problem> {
     let mut file = tempfile::Builder::new().prefix("upload-").tempfile().map_err(Error::from)?;
-    copy(body, &mut file, FILE_BYTES_MAX, FILE_TIME_MAX).await?;
+    copy(request, &mut file, FILE_BYTES_MAX, FILE_TIME_MAX).await?;
     Ok(file)
 }
 
@@ -56,9 +53,16 @@ pub fn never_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(field: D) -> R
     T::deserialize(field).map(Some)
 }
 
-async fn copy(body: Body, to: &mut impl Write, bytes_max: usize, time_max: Duration) -> Result<(), Problem> {
+/// Every body is read here, and counts only if its key is still good once it has arrived.
+async fn copy(
+    mut request: Request,
+    to: &mut impl Write,
+    bytes_max: usize,
+    time_max: Duration,
+) -> Result<(), Problem> {
+    let key: AcceptedKey = request.extensions_mut().remove().ok_or_else(Problem::unauthorized)?;
     let copying = async {
-        let (mut chunks, mut left) = (body.into_data_stream(), bytes_max);
+        let (mut chunks, mut left) = (request.into_body().into_data_stream(), bytes_max);
         while let Some(chunk) = chunks.next().await {
             let chunk = chunk.map_err(|_| Invalid("the body was cut short; send it again".into()))?;
             let too_large =
@@ -66,7 +70,7 @@ async fn copy(body: Body, to: &mut impl Write, bytes_max: usize, time_max: Durat
             left = left.checked_sub(chunk.len()).ok_or_else(too_large)?;
             to.write_all(&chunk).map_err(Error::from)?;
         }
-        Ok(())
+        key.check_again()
     };
     let too_slow = |_| Problem::new(408, "too_slow", format!("the body did not arrive within {time_max:?}"));
     timeout(time_max, copying).await.map_err(too_slow)?

@@ -5,6 +5,7 @@ use std::time::Duration;
 use axum::{
     Json,
     body::Body,
+    extract::Request,
     http::header::CONTENT_TYPE,
     response::{IntoResponse, Response},
 };
@@ -197,11 +198,11 @@ struct BankStatement {
         ("until" = Option<String>, Query, format = DateTime, nullable = false, description = "Its end, which is not part of it"),
         ("payout-sign" = Option<String>, Query, nullable = false, description = "`positive` or `negative`")),
     responses((status = 200, description = "They agree", body = Compared)))]
-async fn compare_with_bank(call: Call<BankStatement>, body: Body) -> Result<Json<Compared>> {
+async fn compare_with_bank(call: Call<BankStatement>, request: Request) -> Result<Json<Compared>> {
     let Call { api, caller, query: BankStatement { rail, since, until, options }, .. } = call;
     caller.require(Permission::Operate)?;
     let rail = rail.ok_or_else(|| Invalid("the query names no rail; give rail=NAME".into()))?;
-    let (_turn, file) = (api.long_turn()?, upload(body).await?);
+    let (_turn, file) = (api.long_turn()?, upload(request).await?);
     let comparing = spawn_blocking(move || {
         let statement = (Input { path: file.path(), name: Some("upload") }, &options);
         let period = Period { since, until, ..Period::default() };

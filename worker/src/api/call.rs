@@ -9,6 +9,7 @@ use axum::{
 };
 use remit_domain::{Invalid, Note, Time, TransferId};
 use remit_service::{Caller, Cursor, Keys};
+use remit_settings::KeyHash;
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use utoipa::IntoParams;
 
@@ -22,6 +23,14 @@ pub struct Call<Q = NoQuery> {
     pub caller: Arc<Caller>,
     pub query: Q,
     headers: HeaderMap,
+}
+
+/// The key as it stood when the headers came. A body may take minutes more.
+#[derive(Clone)]
+pub struct AcceptedKey {
+    api: Arc<Api>,
+    hash: KeyHash,
+    caller: Arc<Caller>,
 }
 
 /// The transfer or account in a route's path.
@@ -73,6 +82,15 @@ impl TryFrom<u32> for Limit {
     }
 }
 
+impl AcceptedKey {
+    /// Refuses it if it has since been removed, or has lost a permission.
+    pub fn check_again(&self) -> Result<(), Problem> {
+        let now = self.api.keys.caller(&self.hash).filter(|now| now.name == self.caller.name);
+        let now = now.ok_or_else(Problem::unauthorized)?;
+        Ok(self.caller.may.iter().try_for_each(|permission| now.require(*permission))?)
+    }
+}
+
 impl<Q> Call<Q> {
     /// How long to wait for an ending. As RFC 7240 asks, other preferences are ignored.
     pub fn wait(&self) -> Duration {
@@ -114,8 +132,9 @@ impl<Q: DeserializeOwned> FromRequestParts<Arc<Api>> for Call<Q> {
         let headers = std::mem::take(&mut parts.headers);
         let credentials = headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked(7));
         let key = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"bearer "));
-        let caller = key.and_then(|(_, key)| api.keys.caller(&Keys::hash(key.trim_ascii())));
-        let caller = caller.ok_or_else(Problem::unauthorized)?;
+        let hash = key.map(|(_, key)| Keys::hash(key.trim_ascii())).ok_or_else(Problem::unauthorized)?;
+        let caller = api.keys.caller(&hash).ok_or_else(Problem::unauthorized)?;
+        parts.extensions.insert(AcceptedKey { api: api.clone(), hash, caller: caller.clone() });
         let Query(query) = Query::try_from_uri(&parts.uri).map_err(|rejection| {
             let cause = rejection.source().map(ToString::to_string).unwrap_or_default();
             Invalid(format!("the query cannot be read: {}", Note::from(cause)))

@@ -1,6 +1,6 @@
 //! Importing accounts, recovering, and undelivered events.
 
-use axum::{Json, body::Body, http::StatusCode};
+use axum::{Json, extract::Request, http::StatusCode};
 use remit_domain::Invalid;
 use remit_service::{ImportSummary, Page, Permission, Recovered, Undelivered};
 use serde::{
@@ -37,7 +37,7 @@ struct Nothing {}
     request_body(content = inline(File), content_type = "application/octet-stream", description = "The file's bytes, in any format that Remit reads"),
     params(DryRun, ("currency" = Option<String>, Query, nullable = false), ("ledger" = Option<String>, Query, nullable = false)),
     responses((status = 200, description = "What was imported", body = ImportSummary)))]
-async fn import_accounts(call: Call<Vec<(String, String)>>, body: Body) -> Result<Json<ImportSummary>> {
+async fn import_accounts(call: Call<Vec<(String, String)>>, request: Request) -> Result<Json<ImportSummary>> {
     let Call { api, caller, query, .. } = call;
     caller.require(Permission::Fund)?;
     let (dry_run, options): (Vec<_>, Vec<_>) = query.into_iter().partition(|(name, _)| name == "dry_run");
@@ -48,7 +48,7 @@ async fn import_accounts(call: Call<Vec<(String, String)>>, body: Body) -> Resul
     };
     let options = remit_files::Options::deserialize(MapDeserializer::new(options.into_iter()))
         .map_err(|error: QueryError| Invalid(error.to_string()))?;
-    let (_turn, file, service) = (api.long_turn()?, upload(body).await?, api.clone());
+    let (_turn, file, service) = (api.long_turn()?, upload(request).await?, api.clone());
     // Reading a file takes a thread for seconds.
     let importing = spawn_blocking(move || {
         Handle::current().block_on(service.service.import(

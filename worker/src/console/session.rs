@@ -200,9 +200,14 @@ impl<S: Sync> FromRequest<S> for Posted {
     type Rejection = Trouble;
 
     async fn from_request(mut request: Request, _: &S) -> Result<Self, Trouble> {
-        let visit: Visit = request.extensions_mut().remove().ok_or_else(|| Trouble::new(401, "sign in"))?;
+        let mut visit: Visit =
+            request.extensions_mut().remove().ok_or_else(|| Trouble::new(401, "sign in"))?;
         let form = read_form(request).await?;
         visit.check_form_token(form.get("token"))?;
+        // The key may have been removed or changed while the form was arriving.
+        let caller = visit.service().signed_in(&visit.api.keys, &visit.token, false).await?;
+        visit.caller =
+            caller.ok_or_else(|| Trouble::new(403, "your session has ended, so nothing was done"))?;
         Ok(Self(visit, form))
     }
 }

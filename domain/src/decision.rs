@@ -107,7 +107,8 @@ pub struct Decision {
     /// How much a capture or a reversal is for. `None` is all of it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub part: Option<Part>,
-    /// Only on an approval that came as a signal, and never stored.
+    /// The review that an approval or a cancel is meant for. It is never stored, and a cancel
+    /// signal has none, since that must always count.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(ignore)]
     pub seen: Option<Seen>,

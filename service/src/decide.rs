@@ -32,7 +32,9 @@ impl Service {
     ) -> Result<Decided> {
         let decision = order.by(caller)?;
         let row = self.row(name).await?;
-        caller.require_to_decide(&decision, &row.clone().into())?;
+        let state = State::from(row.clone());
+        caller.require_to_decide(&decision, &state)?;
+        let decision = caller.pin(decision, &state);
         match decision.action {
             Action::Reverse { .. } => self.reverse_directly(row, decision, wait).await,
             _ => Ok(self.through_ledger(&row, &decision, wait, pending()).await?.value),
@@ -51,7 +53,9 @@ impl Service {
         };
         let decided = match found {
             Found::Row(row) => {
-                caller.require_to_decide(&decision, &State::from((*row).clone()))?;
+                let state = State::from((*row).clone());
+                caller.require_to_decide(&decision, &state)?;
+                let decision = caller.pin(decision, &state);
                 self.through_ledger(&row, &decision, self.wait, self.no_worker_soon()).await?
             }
             // A signal can prove no name, and its sender is not known here.

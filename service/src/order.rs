@@ -1,7 +1,7 @@
 //! A decision that a caller asks for, who may ask for it, and what came of it.
 
 use remit_domain::{
-    Action, Decision, Invalid, Note, Part, Reason, Refusal, State, Status, Step, Transfer, TransferId,
+    Action, Decision, Invalid, Note, Part, Reason, Refusal, Seen, State, Status, Step, Transfer, TransferId,
 };
 use serde::Serialize;
 
@@ -78,10 +78,22 @@ impl Order {
 }
 
 impl Caller {
+    fn may_steer(&self, state: &State) -> bool {
+        self.may(Permission::Operate)
+            || state.sent_by.as_ref() == Some(&self.name) && self.may(Permission::Send)
+    }
+
+    /// `approve` alone may cancel only a review, which can end before the row is locked.
+    pub(crate) fn pin(&self, decision: Decision, state: &State) -> Decision {
+        let needs_review = decision.action == Action::Cancel && !self.may_steer(state);
+        let review = state.review.as_ref().filter(|_| needs_review);
+        Decision { seen: review.map(|review| Seen::Review(review.since)), ..decision }
+    }
+
     /// Whether its permissions and its name let it take this action on this transfer.
     pub fn may_decide(&self, action: &Action, state: &State) -> bool {
         let is_own = state.sent_by.as_ref() == Some(&self.name);
-        let may_steer = self.may(Permission::Operate) || is_own && self.may(Permission::Send);
+        let may_steer = self.may_steer(state);
         let is_barred = is_own && (self.is_verified || state.sender_verified);
         match action {
             Action::Capture | Action::Reverse { .. } => may_steer,

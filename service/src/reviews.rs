@@ -5,7 +5,9 @@ use std::{future::pending, time::Duration};
 use futures::future::{join_all, try_join_all};
 use remit_domain::{Action, Decision, Invalid, LedgerName, Note, Refusal, Seen, State, Time};
 
-use crate::{Caller, Cursor, Decided, Error, Order, Page, Permission, Queue, Result, Service, order, page};
+use crate::{
+    Caller, Cursor, Decided, Effect, Error, Order, Page, Permission, Queue, Result, Service, order, page,
+};
 
 pub const REVIEWS_AT_ONCE_MAX: usize = 100;
 
@@ -75,10 +77,14 @@ impl Service {
             return Err(changed(state));
         }
         caller.require_to_decide(decision, &state)?;
-        // The ledger checks this under the row's lock, in case a new verdict comes meanwhile.
+        // The ledger checks this under the row's lock, in case the review ends meanwhile.
         let pinned = Decision { seen: Some(Seen::Review(shown.since)), ..decision.clone() };
         let decided = self.through_ledger(&row, &pinned, wait, pending()).await?.value;
-        if is_taken(&decided.state) { Ok(decided) } else { Err(changed(decided.state)) }
+        match decided.effect {
+            Effect::TooLate => Err(order::refused(decided.state, decision, Refusal::TooLate)),
+            _ if is_taken(&decided.state) => Ok(decided),
+            _ => Err(changed(decided.state)),
+        }
     }
 }
 

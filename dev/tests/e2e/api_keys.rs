@@ -151,6 +151,14 @@ async fn a_name_decides_on_its_own_transfers_and_never_approves_them() {
     for _ in 0..2 {
         assert_eq!(told(&decide(&erik, "big2/cancel", json!({})).await), "200 COMPENSATED cancelled");
     }
+
+    // Its review is open when the row is read, and has ended with its hold when the rules are applied.
+    send(&dana, "big3", 30, json!({"hold_seconds": 900})).await;
+    let age = r#"UPDATE remit.transfers SET controls = regexp_replace(controls::text, '"until": "\d+', '"until": "2000')::jsonb
+        WHERE id = 'big3'"#;
+    world.sql("alpha", age).await;
+    assert_eq!(decide(&erik, "big3/cancel", json!({})).await.body["refusal"], "no_review");
+    world.await_status("big3", "COMPENSATED").await;
     world.ends_with(70, 30).await;
 }
 

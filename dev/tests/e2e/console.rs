@@ -61,6 +61,12 @@ impl Person {
         Shown { status, headers, text: response.text().await.unwrap() }
     }
 
+    /// A page with the note that a change or a question has left.
+    async fn note_after(&self, redirect: Shown) -> String {
+        let note = redirect.header("set-cookie").split(';').next().unwrap();
+        Self { cookie: format!("{}; {note}", self.cookie), ..self.clone() }.get("/reviews").await.text
+    }
+
     async fn is_signed_in(&self) -> bool {
         self.get("/sign-out").await.status != 303
     }
@@ -205,6 +211,15 @@ async fn people_decide_only_what_they_may_and_were_shown_and_only_once() {
     let approval = approval("alpha:t1", &since);
     tokio::join!(erik.post("/reviews/decide", &approval), erik.post("/reviews/decide", &approval));
     world.await_status("t1", "COMPLETED").await;
+
+    // A cancel that was stored too late is not counted as one.
+    let cancel =
+        "INSERT INTO remit.decisions (decided_at, number, is_verified, transfer, action, decided_by, why)
+        VALUES (now(), 2, true, 't1', 'cancel', 'dana', '')";
+    world.sql("alpha", cancel).await;
+    let cancel = [("verb", "cancel"), ("id", "alpha:t1"), ("since", &since), ("reason", "doubtful")];
+    let note = dana.note_after(dana.post("/reviews/decide", &cancel).await).await;
+    assert!(note.contains("0 transfers cancelled. Cannot cancel alpha:t1: it is too late"), "{note}");
 
     let reversal = [
         ("verb", "reverse"),

@@ -36,6 +36,9 @@ impl Transfer {
             Action::Retry | Action::Ignore { .. } if self.progress.ended_at.is_some() => {}
             Action::Retry | Action::Ignore { .. } => self.remark(decision.clone(), now),
             Action::Stuck => self.review_if_stuck(&decision.why, policy, now),
+            Action::Cancel if !is_repeat && decision.seen.is_some_and(|seen| self.is_over(seen)) => {
+                return Err(Refusal::NoReview);
+            }
             Action::Cancel => self.cancel(now)?,
             Action::Capture => self.capture(decision.part.as_ref(), is_repeat, now)?,
             Action::Fraud(verdict) => self.judge(*verdict, decision, policy, now)?,

@@ -54,6 +54,12 @@ impl Transfer {
         }
     }
 
+    /// Whether the review that somebody saw is no longer the open one.
+    pub(super) fn is_over(&self, seen: Seen) -> bool {
+        let open = self.progress.controls.review.as_ref();
+        matches!(seen, Seen::Review(since) if open.is_none_or(|open| open.since != since))
+    }
+
     pub(super) fn bar_sender(&self, decision: &Decision) -> Result<(), Refusal> {
         match &self.progress.sender {
             Some(sender) if decision.actor().is_barred_by(sender) => Err(Refusal::OwnTransfer),

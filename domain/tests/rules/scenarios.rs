@@ -165,6 +165,21 @@ scenarios! {
         signal_approve t1 unseen        => MANUAL_REVIEW
         decisions t1                    => ignore the approve signal
         signal_approve t1 seen          => COMPLETED"
+    a_cancel_of_a_review_stops_nothing_once_that_review_is_over: "
+        check_fraud
+        send t1 shop 10
+        verdict t1 unavailable          => MANUAL_REVIEW
+        retry t1                        => PENDING check_fraud
+        cancel_review t1                => not waiting for an approval
+        wait 1
+        verdict t1 review               => MANUAL_REVIEW
+        cancel_review t1                => not waiting for an approval
+        cancel t1                       => COMPENSATED cancelled"
+    a_cancel_of_the_open_review_can_be_repeated: "
+        review_above 10
+        send t1 shop 100                => MANUAL_REVIEW
+        cancel_review t1                => COMPENSATED cancelled
+        cancel_review t1                => COMPENSATED cancelled"
     asking_again_clears_only_the_unanswered_check: "
         check_fraud
         review_above 50
@@ -234,6 +249,11 @@ fn run(memory: &mut Memory, words: &[&str]) -> Result<String, String> {
             let review = memory.row(id).progress.controls.review.filter(|_| seen == "seen");
             let seen = Some(review.map_or(Seen::Nothing, |review| Seen::Review(review.since)));
             (id, Some(Decision { seen, ..by_operator(Action::Approve) }))
+        }
+        // Of the review that opened as it was sent.
+        ["cancel_review", id] => {
+            let seen = Some(Seen::Review(memory.row(id).progress.created_at));
+            (id, Some(Decision { seen, ..by_operator(Action::Cancel) }))
         }
         ["verdict", id, verdict] => {
             (id, Some(by_operator(Action::Fraud(serde_json::from_value(verdict.into()).unwrap()))))

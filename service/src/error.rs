@@ -66,6 +66,12 @@ pub enum Error {
         "the order to {action} the batch {batch} is not certain until every source ledger has it: {outage}"
     )]
     BatchUncertain { action: BatchAction, batch: BatchId, outage: Box<remit_ledger::Error> },
+    #[error(
+        "{opened} accounts were opened and {funded} funded, but some changed after the file was checked, and \
+         were passed over; mend their lines and import it again:{}",
+        .faults.iter().map(|fault| format!("\n  {fault}")).collect::<String>()
+    )]
+    PartlyImported { opened: u64, funded: u64, faults: Vec<remit_files::Fault> },
     #[error("{0}")]
     RowIdsUsed(remit_files::Error),
     #[error(transparent)]
@@ -87,6 +93,8 @@ pub enum Code {
     AccountFrozen,
     /// Of a withdrawal. A transfer that lacks the money has a state, not an error.
     InsufficientFunds,
+    /// Some of a file's accounts were imported, and others were not.
+    PartlyImported,
     /// The transfer is not in a state that takes this decision.
     NotApplicable,
     Forbidden,
@@ -111,7 +119,7 @@ impl Code {
             | Self::NotApplicable => (2, 400),
             Self::NotFound => (2, 404),
             Self::Forbidden | Self::OwnTransfer => (2, 403),
-            Self::InsufficientFunds => (3, 422),
+            Self::InsufficientFunds | Self::PartlyImported => (3, 422),
             Self::IdConflict => (5, 409),
             Self::Unreachable => (1, 503),
             Self::Misconfigured => (2, 503),
@@ -146,6 +154,7 @@ impl Error {
                 Reason::AccountClosed => Code::AccountClosed,
                 _ => Code::InvalidRequest,
             },
+            Self::PartlyImported { .. } => Code::PartlyImported,
             Self::Forbidden { .. } | Self::NotOwn { .. } => Code::Forbidden,
             Self::IdConflict(_)
             | Self::BatchChanged { .. }

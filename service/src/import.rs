@@ -3,14 +3,14 @@
 
 use std::collections::BTreeMap;
 
-use remit_domain::{Actor, Invalid, LedgerName};
+use remit_domain::{Actor, LedgerName};
 use remit_files::{Faults, Input, Outline, read_openings};
 use remit_ledger::Opening;
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::{
-    Caller, Permission, Result, Service,
+    Caller, Error, Permission, Result, Service,
     identity::{FirstLines, digest_id},
     spool::{Spool, Spooled},
     totals::Totals,
@@ -57,11 +57,11 @@ impl Service {
 
         let (opened, funded, faults) =
             if dry_run { Default::default() } else { in_chunks(self, &spool, Some(&caller.actor())).await? };
-        if faults.into_result(file).is_err() {
-            let changed =
-                "some accounts changed during the import and were passed over; run it again to see which";
-            return Err(Invalid(changed.into()).into());
-        }
+        faults.into_result(file).map_err(|late| Error::PartlyImported {
+            opened,
+            funded,
+            faults: late.faults,
+        })?;
         Ok(ImportSummary {
             dry_run,
             accounts: outline.rows,

@@ -98,5 +98,14 @@ async fn an_import_is_checked_whole_and_never_funds_twice() {
     world.write("a.csv", "account,balance\n0014,1.00\n0014,1.00\n").unwrap();
     world.complains(2, import, "is on line 2 too").await;
     world.expect(2, "account show beta:0014").await;
+
+    // As if somebody opened one in another currency between the check and the write.
+    let race = "CREATE FUNCTION race() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.currency = ''EUR''; RETURN NEW; END';
+        CREATE TRIGGER race BEFORE INSERT ON remit.accounts FOR EACH ROW WHEN (NEW.id = 'beta:0015') EXECUTE FUNCTION race()";
+    world.sql("beta", race).await;
+    world.write("a.csv", "account,balance\n0014,1.00\n0015,1.00\n").unwrap();
+    let ran = world.expect(3, import).await;
+    assert!(ran.stderr.contains("and 1 funded, but") && ran.stderr.contains("line 3: "), "{ran:#?}");
+    assert_eq!(world.json(0, "account show beta:0014").await["balance_minor"], 100);
     world.expect(0, "reconcile").await;
 }

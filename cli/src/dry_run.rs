@@ -38,6 +38,12 @@ pub async fn decision(context: &Context, caller: &Caller, name: &str, order: Ord
         (Prospect::Rejected(reason, payee), _) => {
             format!("{action} would move nothing: {}.", reason.explain(payee))
         }
+        (Prospect::Refunded(reason, payee), _) => {
+            format!("after {action} it would be refunded: {}.", reason.explain(payee))
+        }
+        (Prospect::Contradicts, _) => {
+            format!("{action} would contradict what was booked, and be stored as a break.")
+        }
         (_, Step::Done) => format!("after {action} it would be {}.", forecast.state.status),
         _ if forecast.state.request.reverses.is_some() => format!(
             "{action} would take {amount} back from {}, and refund {source}.",

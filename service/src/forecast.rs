@@ -6,7 +6,7 @@ use remit_domain::{
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{Caller, Order, Result, Service, order};
+use crate::{Caller, Decided, Effect, Order, Result, Service, order};
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct TransferForecast {
@@ -43,6 +43,10 @@ pub enum Prospect {
     Refused(Refusal),
     /// This payee could not give the money back.
     Rejected(Reason, AccountId),
+    /// This payee would refuse the credit that follows.
+    Refunded(Reason, AccountId),
+    /// A payout has been booked with the other outcome.
+    Contradicts,
 }
 
 impl Service {
@@ -105,7 +109,11 @@ impl Service {
                 let ledger = self.ledger_of(&request.source_account_id)?;
                 let (row, ruling) = ledger.rehearse_decision(request.id(), &decision).await?;
                 order::check(&row, &decision, ruling.clone())?;
-                (row, ruling.map_or_else(Prospect::Refused, |()| Prospect::TakesEffect))
+                let prospect = match ruling {
+                    Ok(()) => self.prospect_after(&decision.action, &row).await,
+                    Err(refusal) => Prospect::Refused(refusal),
+                };
+                (row, prospect)
             }
         };
         let next_step = row.progress.step();
@@ -117,6 +125,20 @@ impl Service {
             prospect,
             state: row.into(),
         })
+    }
+
+    /// `row` is as the decision, which was not refused, has left it.
+    async fn prospect_after(&self, action: &Action, row: &Transfer) -> Prospect {
+        match (Decided::new(action, row.clone().into()).effect, action) {
+            (Effect::Contradicts, _) => Prospect::Contradicts,
+            (Effect::NotPaid, _) => Prospect::Refused(Refusal::TooLate),
+            (_, Action::Capture | Action::Approve) => match self.forecast_slot(row).await {
+                Ok(Some((reason, payee))) => Prospect::Refunded(reason, payee),
+                // The real decision is stored while the target's ledger is down, too.
+                Ok(None) | Err(_) => Prospect::TakesEffect,
+            },
+            _ => Prospect::TakesEffect,
+        }
     }
 
     /// Why the slot of a row at its credit or its take-back would be rejected.

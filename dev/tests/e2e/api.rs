@@ -39,6 +39,14 @@ async fn sending_holding_and_deciding_need_no_workflow_and_answer_by_status() {
     }
     assert_eq!(told(&decide(&shop, "h2/capture", json!({})).await), "422 cancelled");
     assert_eq!(told(&decide(&shop, "t1/capture", json!({})).await), "400 not_applicable");
+    send(&shop, "h4", 10, json!({"hold_seconds": 900, "target_account_id": "beta:nobody"})).await;
+    for (verb, answer) in [
+        ("h4/capture?dry_run=true", "422 unknown_account"),
+        ("h4/capture", "422 unknown_account"),
+        ("h4/capture?dry_run=true", "422 too_late"),
+    ] {
+        assert_eq!(told(&decide(&shop, verb, json!({})).await), answer, "{verb}");
+    }
     // The CLI needs no workflow for such a row either.
     send(&shop, "h3", 10, json!({"hold_seconds": 900})).await;
     world.expect(0, "cancel h3").await;

@@ -142,6 +142,8 @@ async fn an_operator_resolves_it_once_sends_have_ended_and_a_later_payment_is_a_
     assert_eq!(ending(&world.json(0, not_paid).await), "COMPENSATED payout_rejected");
     world.replays("payout-resolved", "transfer-t1").await;
     world.ends_with(70, 0).await;
+    let forecast = world.expect(3, "resolve t1 --paid --reference FT29 --dry-run").await.stdout;
+    assert!(forecast.contains("would contradict"), "{forecast}");
     world.complains(3, "resolve t1 --paid --reference FT29", "contradicts").await;
     assert_eq!(world.expect(3, "reconcile --json").await.json_lines()[0]["break"], "payout_contradicted");
     let status = world.expect(0, "status t1").await.stdout;

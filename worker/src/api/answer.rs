@@ -49,12 +49,20 @@ pub fn transfer_forecast(forecast: TransferForecast) -> Result<Response> {
 }
 
 pub fn decision_forecast(forecast: DecisionForecast) -> Result<Response> {
-    let (code, why) = match &forecast.prospect {
+    let (code, outcome) = match &forecast.prospect {
         Prospect::TakesEffect => return Ok(Json(Ruled::Forecast(forecast.into())).into_response()),
-        Prospect::Refused(refusal) => (refusal.into(), refusal.to_string()),
-        Prospect::Rejected(reason, account) => (reason.into(), reason.explain(account)),
+        Prospect::Refused(refusal) => (refusal.into(), format!("do nothing: {refusal}")),
+        Prospect::Rejected(reason, payee) => {
+            (reason.into(), format!("do nothing: {}", reason.explain(payee)))
+        }
+        Prospect::Refunded(reason, payee) => {
+            (reason.into(), format!("be refunded: {}", reason.explain(payee)))
+        }
+        Prospect::Contradicts => {
+            (CONTRADICTED, "contradict what was booked, and be stored as a break".into())
+        }
     };
-    Err(Problem::new(422, code, format!("Dry run: it would do nothing: {why}.")))
+    Err(Problem::new(422, code, format!("Dry run: it would {outcome}.")))
 }
 
 fn check(state: &State, effect: Effect) -> Result<StatusCode> {

@@ -149,13 +149,14 @@ async fn foresee(
     let form = Fields(given.map(|(name, value)| (name.into(), value.into())).collect());
     let order = order(verb, state, &form)?;
     let forecast = visit.service().forecast_decision(&visit.caller, &state.request.key(), order).await?;
-    match forecast.prospect {
-        Prospect::TakesEffect => Ok(consequences(verb, state, &forecast.state)),
-        Prospect::Refused(refusal) => Err(Invalid(refusal.to_string()).into()),
-        Prospect::Rejected(reason, payee) => {
-            Err(Invalid(format!("nothing would move: {}", reason.explain(&payee))).into())
-        }
-    }
+    let fault = match forecast.prospect {
+        Prospect::TakesEffect => return Ok(consequences(verb, state, &forecast.state)),
+        Prospect::Refused(refusal) => refusal.to_string(),
+        Prospect::Rejected(reason, payee) => format!("nothing would move: {}", reason.explain(&payee)),
+        Prospect::Refunded(reason, payee) => format!("it would be refunded: {}", reason.explain(&payee)),
+        Prospect::Contradicts => "it has been booked with the other outcome".into(),
+    };
+    Err(Invalid(fault).into())
 }
 
 /// For a reversal, `after` is the reversal's own state.

@@ -7,7 +7,10 @@ use remit_ledger::{AccountChange, AccountDecision, AccountView, FundingRefusal};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{Caller, Cursor, Error, Page, Permission, Result, Service, page::AccountWalk};
+use crate::{
+    Caller, Cursor, Error, Page, Permission, Result, Service, discretion::describe_conflict,
+    page::AccountWalk,
+};
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct AccountDetails {
@@ -97,7 +100,9 @@ impl Service {
         let funding = Funding { id, kind, account: account.clone(), amount, memo, metadata };
         match self.ledger_of(&account)?.fund(&funding, &caller.actor()).await? {
             Ok(is_new) => Ok(Funded { account: self.details(&account).await?, is_new }),
-            Err(FundingRefusal::Conflict(conflict)) => Err(conflict.into()),
+            Err(FundingRefusal::Conflict(conflict)) => {
+                Err(Error::IdConflict(describe_conflict(&conflict, caller.may(Permission::Read))))
+            }
             Err(FundingRefusal::Rejected(reason)) => {
                 Err(Error::FundingRejected { account: account.to_string(), reason })
             }

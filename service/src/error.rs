@@ -9,7 +9,7 @@ use remit_domain::{
 use remit_ledger::{BatchAction, Cause};
 use serde::Serialize;
 
-use crate::Permission;
+use crate::{Permission, discretion::without_values};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -38,6 +38,9 @@ pub enum Error {
     AccountClosed { account: String },
     #[error("cannot {action} {}: {refusal}", .state.request.key())]
     Refused { action: Action, refusal: Box<Refusal>, state: Box<State> },
+    /// The same, for a caller who may not see the transfer.
+    #[error("cannot {action} {transfer}: {}", without_values(.refusal))]
+    RefusedUnseen { action: Action, refusal: Box<Refusal>, transfer: String },
     #[error("nothing moved: {}", .reason.explain(.account))]
     FundingRejected { account: String, reason: Reason },
     #[error("{caller} may do that only to what it sent, and it did not send {transfer}")]
@@ -142,7 +145,7 @@ impl Error {
             Self::BatchUncertain { .. } => Code::Unreachable,
             Self::AmbiguousId { .. } => Code::AmbiguousId,
             Self::AccountClosed { .. } => Code::AccountClosed,
-            Self::Refused { refusal, .. } => match **refusal {
+            Self::Refused { refusal, .. } | Self::RefusedUnseen { refusal, .. } => match **refusal {
                 Refusal::OwnTransfer => Code::OwnTransfer,
                 Refusal::Conflict(_) => Code::IdConflict,
                 Refusal::BadAmounts(_) => Code::InvalidRequest,

@@ -55,7 +55,10 @@ impl Service {
         self.ledger_of(&request.source_account_id)?;
         let (row, sent_before) =
             self.known_ledgers.rehearse_debit(&request, &Origin::direct(caller.actor())).await?;
-        let mut row = row?;
+        let mut row = match row {
+            Ok(row) => row,
+            Err(conflict) => return Err(self.id_conflict(caller, &request, conflict).await),
+        };
         let debited = State::from(row.clone());
         row.progress.controls.gates.clear();
         let rejection = if sent_before { None } else { self.forecast_slot(&row).await? };

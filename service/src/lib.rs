@@ -11,6 +11,7 @@ mod books;
 mod caller;
 mod closing;
 mod decide;
+mod discretion;
 mod error;
 mod events;
 mod export;

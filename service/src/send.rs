@@ -30,7 +30,10 @@ impl Service {
         self.ledger_of(&request.source_account_id)?;
         let origin = Origin { is_direct: carrier == Carrier::FirstTry, ..Origin::direct(caller.actor()) };
         let give_up_at = Instant::now() + wait;
-        let mut row = self.carry(self.first_try.debit(request, origin).await??, wait).await;
+        let mut row = match self.first_try.debit(request.clone(), origin).await? {
+            Ok(row) => self.carry(row, wait).await,
+            Err(conflict) => return Err(self.id_conflict(caller, &request, conflict).await),
+        };
         let wait = give_up_at.saturating_duration_since(Instant::now());
         if self.wake(&row, wait).await.is_ok() {
             let outlasts = |gate: &Gate| matches!(gate, Gate::Delay { until } if *until > Utc::now() + wait);

@@ -163,6 +163,46 @@ async fn a_name_decides_on_its_own_transfers_and_never_approves_them() {
 }
 
 #[tokio::test]
+async fn without_read_a_refusal_tells_nothing_of_what_another_name_sent() {
+    let mut world = World::idle().await;
+    let names = [("shop", "send"), ("reader", ALL), ("rival", "send,fund,approve,operate")];
+    let [shop, reader, rival] = world.serve("", names).await;
+    send(&shop, "t1", 37, json!({})).await;
+    world.await_status("t1", "COMPLETED").await;
+    world.expect(0, "account fund alpha:alice 37.00 --id f1").await;
+    let one_dollar = transfer("t1", 1, json!({}));
+    for (path, body, answer, is_the_shops) in [
+        ("/v1/transfers", one_dollar.clone(), "409 id_conflict", true),
+        ("/v1/transfers?dry_run=true", one_dollar.clone(), "409 id_conflict", true),
+        ("/v1/batches?id=b1", one_dollar, "409 id_conflict", true),
+        ("/v1/transfers/alpha:t1/cancel", json!({}), "422 too_late", true),
+        (
+            "/v1/transfers/alpha:t1/reverse",
+            json!({"id": "r1", "amount_minor": 9900}),
+            "400 not_applicable",
+            true,
+        ),
+        ("/v1/transfers/alpha:t1/approve", json!({}), "400 not_applicable", false),
+        (
+            "/v1/transfers/alpha:t1/return?dry_run=true",
+            json!({"reference": "R03"}),
+            "400 not_applicable",
+            false,
+        ),
+        ("/v1/transfers/alpha:f1/cancel", json!({}), "404 not_found", false),
+        ("/v1/accounts/alpha:alice/fund", json!({"id": "f1", "amount_minor": 1}), "409 id_conflict", false),
+    ] {
+        for (http, is_told) in
+            [(&rival, false), (&reader, true)].into_iter().chain(is_the_shops.then_some((&shop, true)))
+        {
+            let reply = http.post(path, &body).await.unwrap();
+            let tells = reply.body.get("state").is_some() || reply.body.to_string().contains("37.00");
+            assert_eq!((&*told(&reply), tells), (answer, is_told), "{path}: {reply:?}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn tls_is_served_from_the_settings() {
     let mut world = World::idle().await;
     let certified = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();

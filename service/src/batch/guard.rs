@@ -8,7 +8,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::plan::Plan;
-use crate::{Error, Result, Service};
+use crate::{Caller, Error, Result, Service, discretion::describe_conflict};
 
 /// Another batch that has made some of the same payments, or may yet.
 #[derive(Debug, Clone, Serialize, ToSchema)]
@@ -36,6 +36,7 @@ impl Overlap {
 /// `stored` has the lanes that the ledgers have under the plan's id.
 pub(super) async fn check(
     service: &Service,
+    caller: &Caller,
     plan: &Plan,
     stored: &[Lane],
     file: Input<'_>,
@@ -56,7 +57,7 @@ pub(super) async fn check(
     let is_stored = stored.iter().filter(|lane| lane.has_pages).count() == plan.lanes.len();
     let overlaps = judge(found, plan.rows, allows_repeat || is_stored)?;
     if plan.has_own_ids && stored.is_empty() {
-        check_own_ids(service, plan, file, allows_repeat).await?;
+        check_own_ids(service, caller, plan, file, allows_repeat).await?;
     }
     Ok(overlaps)
 }
@@ -85,7 +86,13 @@ pub(super) fn judge(
 
 /// An id that its ledger has for something else is a fault of the file. So is any used id in a file
 /// that is meant to pay again, since its row would pay nothing.
-async fn check_own_ids(service: &Service, plan: &Plan, file: Input<'_>, allows_repeat: bool) -> Result<()> {
+async fn check_own_ids(
+    service: &Service,
+    caller: &Caller,
+    plan: &Plan,
+    file: Input<'_>,
+    allows_repeat: bool,
+) -> Result<()> {
     let mut faults = Faults::default();
     for (name, lane) in &plan.lanes {
         for page in plan.pages(lane) {
@@ -94,11 +101,14 @@ async fn check_own_ids(service: &Service, plan: &Plan, file: Input<'_>, allows_r
             for (BatchRow(line, request), first) in
                 rows.iter().zip(service.known_ledgers.get(name)?.find(&ids).await?)
             {
-                match first.map(|first| request.same_as(&first.request)) {
-                    Some(Err(conflict)) => faults.add(*line, conflict),
-                    Some(Ok(())) if allows_repeat => faults
+                let Some(first) = first else { continue };
+                match request.same_as(&first.request) {
+                    Err(conflict) => {
+                        faults.add(*line, describe_conflict(&conflict, caller.may_see(&first.into())))
+                    }
+                    Ok(()) if allows_repeat => faults
                         .add(*line, format!("id {} was sent before, and would not pay again", request.id())),
-                    _ => {}
+                    Ok(()) => {}
                 }
             }
         }

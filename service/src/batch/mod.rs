@@ -81,7 +81,7 @@ impl Service {
         if let Some(outage) = outages.pop() {
             return Err(outage.into());
         }
-        let overlaps = guard::check(self, &plan, &lanes, file, allows_repeat).await?;
+        let overlaps = guard::check(self, caller, &plan, &lanes, file, allows_repeat).await?;
         Ok(Checked { plan, allows_repeat, sent_before: !lanes.is_empty(), overlaps })
     }
 

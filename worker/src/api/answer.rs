@@ -5,8 +5,8 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},
 };
-use remit_domain::{State, Status};
-use remit_service::{CONTRADICTED, Decided, DecisionForecast, Effect, Prospect, TransferForecast};
+use remit_domain::{Reason, State, Status};
+use remit_service::{CONTRADICTED, Caller, Decided, DecisionForecast, Effect, Prospect, TransferForecast};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -28,13 +28,13 @@ pub enum Ruled {
     Forecast(Box<DecisionForecast>),
 }
 
-pub fn sent(state: State) -> Result<Response> {
-    let status = check(&state, state.status.into())?;
+pub fn sent(caller: &Caller, state: State) -> Result<Response> {
+    let status = check(caller, &state, state.status.into())?;
     Ok((status, Json(Sent::State(state.into()))).into_response())
 }
 
-pub fn decided(Decided { state, effect }: Decided) -> Result<Response> {
-    Ok((check(&state, effect)?, Json(Ruled::State(state.into()))).into_response())
+pub fn decided(caller: &Caller, Decided { state, effect }: Decided) -> Result<Response> {
+    Ok((check(caller, &state, effect)?, Json(Ruled::State(state.into()))).into_response())
 }
 
 pub fn transfer_forecast(forecast: TransferForecast) -> Result<Response> {
@@ -48,16 +48,14 @@ pub fn transfer_forecast(forecast: TransferForecast) -> Result<Response> {
     }
 }
 
-pub fn decision_forecast(forecast: DecisionForecast) -> Result<Response> {
+pub fn decision_forecast(caller: &Caller, forecast: DecisionForecast) -> Result<Response> {
+    let may_see = caller.may_see(&forecast.state);
+    let why = |reason: &Reason, payee: &str| if may_see { reason.explain(payee) } else { reason.to_string() };
     let (code, outcome) = match &forecast.prospect {
         Prospect::TakesEffect => return Ok(Json(Ruled::Forecast(forecast.into())).into_response()),
         Prospect::Refused(refusal) => (refusal.into(), format!("do nothing: {refusal}")),
-        Prospect::Rejected(reason, payee) => {
-            (reason.into(), format!("do nothing: {}", reason.explain(payee)))
-        }
-        Prospect::Refunded(reason, payee) => {
-            (reason.into(), format!("be refunded: {}", reason.explain(payee)))
-        }
+        Prospect::Rejected(reason, payee) => (reason.into(), format!("do nothing: {}", why(reason, payee))),
+        Prospect::Refunded(reason, payee) => (reason.into(), format!("be refunded: {}", why(reason, payee))),
         Prospect::Contradicts => {
             (CONTRADICTED, "contradict what was booked, and be stored as a break".into())
         }
@@ -65,7 +63,7 @@ pub fn decision_forecast(forecast: DecisionForecast) -> Result<Response> {
     Err(Problem::new(422, code, format!("Dry run: it would {outcome}.")))
 }
 
-fn check(state: &State, effect: Effect) -> Result<StatusCode> {
+fn check(caller: &Caller, state: &State, effect: Effect) -> Result<StatusCode> {
     let status = effect.exit_and_status().1;
     let code = match effect {
         Effect::TooLate => "too_late",
@@ -76,5 +74,12 @@ fn check(state: &State, effect: Effect) -> Result<StatusCode> {
             return Ok(StatusCode::from_u16(status).expect("an effect has a real status"));
         }
     };
+    if !caller.may_see(state) {
+        return Err(Problem::new(
+            status,
+            code,
+            "The code says why. To be told more takes the permission \"read\".",
+        ));
+    }
     Err(Problem::new(status, code, state.explain()).about(state))
 }

@@ -2,7 +2,7 @@
 
 use axum::response::Response;
 use remit_domain::{Action, Note, Part, Split, State, TransferId};
-use remit_service::Order;
+use remit_service::{Error, Order};
 use serde::Deserialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -149,8 +149,15 @@ fn part(amount_minor: Option<i64>, splits: Option<Vec<Split>>) -> Option<Part> {
 
 async fn decide(call: Call<DryRun>, name: &str, order: Order) -> Result<Response> {
     let Call { api, caller, .. } = &call;
+    let shown = |error: Error| error.shown_to(caller);
     if call.query.dry_run {
-        return answer::decision_forecast(api.service.forecast_decision(caller, name, order).await?);
+        return answer::decision_forecast(
+            caller,
+            api.service.forecast_decision(caller, name, order).await.map_err(shown)?,
+        );
     }
-    answer::decided(api.service.decide_directly(caller, name, order, call.wait()).await?)
+    answer::decided(
+        caller,
+        api.service.decide_directly(caller, name, order, call.wait()).await.map_err(shown)?,
+    )
 }

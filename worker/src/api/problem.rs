@@ -118,7 +118,9 @@ impl From<Error> for Problem {
         };
         Self {
             refusal: match &error {
-                Error::Refused { refusal, .. } => Some((&**refusal).into()),
+                Error::Refused { refusal, .. } | Error::RefusedUnseen { refusal, .. } => {
+                    Some((&**refusal).into())
+                }
                 _ => None,
             },
             state: error.state().cloned().map(Box::new),

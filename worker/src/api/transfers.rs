@@ -78,7 +78,7 @@ async fn send_transfer(call: Call<DryRun>, Object(new): Object<NewTransfer>) -> 
         return answer::transfer_forecast(call.api.service.forecast_transfer(&call.caller, request).await?);
     }
     let carrier = if new.workflow { Carrier::Workflow } else { Carrier::FirstTry };
-    answer::sent(call.api.service.send(&call.caller, request, carrier, call.wait()).await?)
+    answer::sent(&call.caller, call.api.service.send(&call.caller, request, carrier, call.wait()).await?)
 }
 
 /// Read a transfer

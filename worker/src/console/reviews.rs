@@ -87,11 +87,14 @@ pub async fn take(Posted(visit, form): Posted) -> Reply {
     for (name, answer) in names.iter().zip(answers) {
         remarks.extend(match answer {
             Ok(Decided { effect: Effect::Done | Effect::Pending, .. }) => None,
-            Ok(Decided { state, .. }) => Some(format!("{name}: {}", state.explain())),
+            Ok(Decided { state, .. }) if visit.caller.may_see(&state) => {
+                Some(format!("{name}: {}", state.explain()))
+            }
+            Ok(_) => Some(format!("{name} was not paid.")),
             Err(error) if error.code().exit_and_status().1 >= 500 => {
                 Some(format!("{name} may or may not have been decided: {error}."))
             }
-            Err(error) => Some(show::sentence(&error.to_string())),
+            Err(error) => Some(show::sentence(&error.shown_to(&visit.caller).to_string())),
         });
     }
     let tone = if remarks.is_empty() { Tone::Good } else { Tone::Warn };

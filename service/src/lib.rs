@@ -64,7 +64,7 @@ pub use identity::new_id;
 pub use import::ImportSummary;
 pub use keys::{Keys, NewKey};
 pub use notice::{Noted, Notice};
-pub use offers::{Offers, Verb};
+pub use offers::{Involvement, Offers, Verb};
 pub use order::{Decided, Effect, Order};
 pub use overview::{BATCHES_COUNTED_MAX, Endings, Outage, Overview};
 pub use page::{Cursor, PAGE_ROWS_MAX, Page};

@@ -1,8 +1,10 @@
 //! What one caller can safely do with a transfer as it stands.
 
-use remit_domain::{Action, Note, ReviewReason, State, Status, Step};
+use std::collections::HashSet;
 
-use crate::{Caller, Next};
+use remit_domain::{Action, Decision, Note, ReviewReason, State, Status, Step};
+
+use crate::{Caller, Next, Service};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "kebab-case")]
@@ -21,8 +23,15 @@ pub enum Verb {
 #[derive(Debug, Clone)]
 pub struct Offers {
     pub verbs: Vec<Verb>,
-    /// It waits for a decision that the caller may not take, because the caller sent it.
-    pub needs_another: bool,
+    /// Why it waits for a decision that the caller may not take, whatever its permissions.
+    pub needs_another: Option<Involvement>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Involvement {
+    SentIt,
+    /// The caller resumed its batch, or sent that again.
+    SentItsBatch,
 }
 
 impl Verb {
@@ -42,8 +51,34 @@ impl Verb {
     }
 }
 
+impl Service {
+    /// One for each state.
+    pub async fn offers(&self, caller: &Caller, states: &[State]) -> Vec<Offers> {
+        let of_own_batches = self.of_own_batches(caller, states).await;
+        states
+            .iter()
+            .map(|state| caller.offers(state, of_own_batches.contains(&state.request.key())))
+            .collect()
+    }
+
+    /// The keys of the reviews whose batch has the caller among its senders, which no state shows.
+    async fn of_own_batches(&self, caller: &Caller, states: &[State]) -> HashSet<String> {
+        let (approval, mut keys) = (Decision::by(&caller.actor(), Action::Approve, ""), HashSet::new());
+        for ledger in self.known_ledgers.iter() {
+            let is_asked =
+                |state: &&State| state.review.is_some() && state.request.ledger() == *ledger.name();
+            let requests: Vec<_> = states.iter().filter(is_asked).map(|state| &state.request).collect();
+            let approvals: Vec<_> = requests.iter().map(|request| (request.id(), &approval)).collect();
+            // A page is still drawn if this fails, since the decision itself is checked again.
+            let barred = ledger.barred_by_batch(&approvals).await.unwrap_or_default();
+            keys.extend(barred.into_iter().map(|place| requests[place].key()));
+        }
+        keys
+    }
+}
+
 impl Caller {
-    pub fn offers(&self, state: &State) -> Offers {
+    fn offers(&self, state: &State, is_of_own_batch: bool) -> Offers {
         use Verb::*;
         let next = Next::of(state);
         let is_paid_out =
@@ -63,11 +98,17 @@ impl Caller {
             Next::Nothing if is_paid_out && !state.contradicted => &[Return],
             _ => &[],
         };
-        let may = |verb: &Verb| self.may_decide(&verb.action(Note::default()), state);
+        let may = |verb: &Verb| {
+            let is_barred = is_of_own_batch && matches!(verb, Approve | ResolvePaid | ResolveUnpaid);
+            !is_barred && self.may_decide(&verb.action(Note::default()), state)
+        };
+        let involvement = match state.sent_by.as_ref() == Some(&self.name) {
+            true => Some(Involvement::SentIt),
+            false => is_of_own_batch.then_some(Involvement::SentItsBatch),
+        };
         Offers {
             verbs: fitting.iter().copied().filter(may).collect(),
-            needs_another: matches!(next, Next::ApproveOrCancel | Next::Resolve)
-                && state.sent_by.as_ref() == Some(&self.name),
+            needs_another: involvement.filter(|_| matches!(next, Next::ApproveOrCancel | Next::Resolve)),
         }
     }
 }

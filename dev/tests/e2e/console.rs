@@ -268,6 +268,10 @@ async fn an_approver_is_shown_every_payee_and_offered_only_what_would_be_paid() 
         shows(&fay, "/batch/report?id=b1", line).await;
     }
 
+    for page in ["/batches", "/batch/decide?id=b1&verb=approve"] {
+        shows(&fay, page, " (unverified)").await;
+    }
+
     for verb in ["pause", "resume"] {
         erik_api.post(&format!("/v1/batches/b1/{verb}"), &json!({})).await.unwrap();
     }
@@ -280,4 +284,14 @@ async fn an_approver_is_shown_every_payee_and_offered_only_what_would_be_paid() 
     }
     let listed = world.expect(0, "approve --batch b1 --flagged --dry-run").await.stdout;
     assert!(listed.contains("beta:bob (1.00), alpha:fees (19.00)"), "{listed}");
+
+    for page in ["/reviews", "/transfer?id=alpha:t1"] {
+        let text = erik.get(page).await.text;
+        assert!(text.contains("You sent or resumed its batch") && !text.contains("Approve…"), "{text}");
+    }
+    let note = erik.note_after(erik.get(question).await).await;
+    assert!(note.contains("You sent or resumed the batch of alpha:t1"), "{note}");
+    world.expect(0, "account freeze beta:bob").await;
+    let note = fay.note_after(fay.get(question).await).await;
+    assert!(note.contains("would refund it: beta:bob is frozen"), "{note}");
 }

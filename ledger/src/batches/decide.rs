@@ -122,7 +122,7 @@ impl Ledger {
     }
 
     /// The places of the approvals and resolutions among these that come from a sender of their row's batch.
-    pub(crate) async fn barred_by_batch(
+    pub async fn barred_by_batch(
         &self,
         decisions: &[(&TransferId, &Decision)],
     ) -> Result<HashSet<usize>, Error> {

@@ -54,6 +54,8 @@ pub struct Batch {
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Time,
     pub sent_by: Note,
+    #[serde(skip)]
+    pub sender_verified: bool,
     /// The source ledgers.
     pub ledgers: Vec<LedgerName>,
     pub decisions: Vec<BatchDecision>,
@@ -279,6 +281,7 @@ impl Service {
             waiting: open.waiting,
             created_at: first.created_at,
             sent_by: first.sender().name,
+            sender_verified: first.sender().is_verified,
             ledgers,
             decisions: files.iter().flat_map(|file| file.decisions.clone()).collect(),
             outage: outages.pop(),

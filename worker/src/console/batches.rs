@@ -65,6 +65,7 @@ struct BatchRow {
     name: Link,
     badge: Badge,
     totals: Vec<Amount>,
+    sender: String,
     batch: Batch,
 }
 
@@ -92,7 +93,8 @@ impl BatchRow {
         };
         let totals =
             batch.totals_minor.0.iter().map(|(currency, minor)| Amount::new(*currency, *minor)).collect();
-        Self { name: Link::to("batch", &batch.batch), badge: Badge { tone, text }, totals, batch }
+        let sender = show::person(&batch.sent_by, batch.sender_verified);
+        Self { name: Link::to("batch", &batch.batch), badge: Badge { tone, text }, totals, sender, batch }
     }
 
     fn address(&self, page: &str) -> String {
@@ -254,6 +256,11 @@ fn story(visit: &Visit, batch: &Batch) -> &'static str {
         }
         BatchStatus::AwaitsApproval if batch.reached > 0 => {
             "Some rows have been sent. The rest wait for an approval."
+        }
+        BatchStatus::AwaitsApproval
+            if batch.is_sent_by(&visit.caller) && batch.sent_by != visit.caller.name =>
+        {
+            "Nothing has moved. You resumed it or sent it again, so somebody else must approve it."
         }
         BatchStatus::AwaitsApproval if batch.is_sent_by(&visit.caller) => {
             "Nothing has moved. You sent it, so somebody else must approve it: no one person can both send and release money."

@@ -61,7 +61,7 @@ pub async fn ask(visit: Visit) -> Reply {
     if story.reversals.iter().any(|reversal| *reversal.transaction_id == *query.get("reference")) {
         return go_on(&page, Tone::Plain, "That reversal has been asked for already.");
     }
-    if !row.offers(&visit).verbs.contains(&verb) {
+    if !row.offers(&visit).await.verbs.contains(&verb) {
         return go_on(&page, Tone::Plain, "That has been done already, or is not open to you now.");
     }
     let mut figures = most(verb, &story);

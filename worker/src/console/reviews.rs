@@ -1,8 +1,11 @@
 //! The transfers that wait for a person, and deciding one or many.
 
 use askama::Template;
-use remit_domain::Invalid;
-use remit_service::{Decided, Effect, Next, Queue, Shown, Totals, Verb};
+use futures::future::join_all;
+use remit_domain::{Action, Invalid, Note};
+use remit_service::{
+    Decided, Effect, Involvement, Next, Offers, Order, Prospect, Queue, Shown, Totals, Verb,
+};
 
 use super::{
     Fields, PAGE_ROWS, Posted, Reply, Visit, WAIT,
@@ -17,8 +20,7 @@ const LIST: &str = "/console/reviews";
 #[template(path = "reviews.html")]
 struct List<'a> {
     visit: &'a Visit,
-    /// With whether it can be picked.
-    rows: Vec<(TransferRow, bool)>,
+    rows: Vec<(TransferRow, Offers)>,
     may_approve: bool,
     may_cancel: bool,
     pages: Pages,
@@ -31,7 +33,7 @@ struct Question<'a> {
     verb: Verb,
     what: String,
     total: String,
-    rows: Vec<TransferRow>,
+    rows: Vec<(TransferRow, Offers)>,
     left_out: Vec<String>,
 }
 
@@ -41,12 +43,9 @@ pub async fn list(visit: Visit) -> Reply {
         Some(batch) => service.flagged_rows(&visit.caller, &batch, after.as_ref(), PAGE_ROWS).await?,
         None => service.queue(&visit.caller, Queue::Reviews, after.as_ref(), PAGE_ROWS).await?,
     };
-    let rows = TransferRow::all(&visit, page.data);
-    let [may_approve, may_cancel] =
-        [Verb::Approve, Verb::Cancel].map(|verb| rows.iter().any(|row| is_open_to(&visit, verb, row)));
-    let may_pick =
-        |row: &TransferRow| [Verb::Approve, Verb::Cancel].iter().any(|verb| is_open_to(&visit, *verb, row));
-    let rows = rows.into_iter().map(|row| (may_pick(&row), row)).map(|(may, row)| (row, may)).collect();
+    let rows = TransferRow::all_with_offers(&visit, page.data).await;
+    let [may_approve, may_cancel] = [Verb::Approve, Verb::Cancel]
+        .map(|verb| rows.iter().any(|(row, offers)| is_offered(verb, row, offers)));
     Ok(html(&List { visit: &visit, rows, may_approve, may_cancel, pages: Pages::new(&visit, page.next) }))
 }
 
@@ -55,19 +54,17 @@ pub async fn ask(visit: Visit) -> Reply {
     if names.is_empty() {
         return go_on(LIST, Tone::Warn, "Pick one or more transfers first.");
     }
-    let picked = TransferRow::all(&visit, visit.service().picked(&visit.caller, &names).await?);
-    let (rows, others): (Vec<_>, Vec<_>) = picked.into_iter().partition(|row| is_open_to(&visit, verb, row));
-    let why_not = |row: &TransferRow| match (&row.state.review, row.offers(&visit).needs_another) {
-        (None, _) => format!("{} no longer waits for a review.", row.name.text),
-        (_, true) => format!("You sent {}, so somebody else must decide it.", row.name.text),
-        _ => format!("You cannot {verb} {}.", row.name.text),
-    };
-    let left_out: Vec<_> = others.iter().map(why_not).collect();
+    let picked =
+        TransferRow::all_with_offers(&visit, visit.service().picked(&visit.caller, &names).await?).await;
+    let objections = join_all(picked.iter().map(|(row, offers)| objection(&visit, verb, row, offers))).await;
+    let rows = picked.into_iter().zip(&objections).filter(|(_, objection)| objection.is_none());
+    let rows: Vec<_> = rows.map(|(row, _)| row).collect();
+    let left_out: Vec<_> = objections.into_iter().flatten().collect();
     if rows.is_empty() {
         return go_on(LIST, Tone::Plain, left_out.join(" "));
     }
     let mut totals = Totals::default();
-    rows.iter().for_each(|row| totals.add(row.amount.currency, row.state.shares().amount_minor));
+    rows.iter().for_each(|(row, _)| totals.add(row.amount.currency, row.state.shares().amount_minor));
     let what = format!("{} {}", show::words(verb), show::counted(rows.len(), "transfer"));
     Ok(html(&Question { visit: &visit, verb, what, total: show::totals(&totals), rows, left_out }))
 }
@@ -114,6 +111,35 @@ fn verb(fields: &Fields) -> Result<Verb, Invalid> {
     }
 }
 
-fn is_open_to(visit: &Visit, verb: Verb, row: &TransferRow) -> bool {
-    Next::of(&row.state) == Next::ApproveOrCancel && row.offers(visit).verbs.contains(&verb)
+/// Why a transfer that was picked is left out of the question.
+async fn objection(visit: &Visit, verb: Verb, row: &TransferRow, offers: &Offers) -> Option<String> {
+    let name = &row.name.text;
+    if !is_offered(verb, row, offers) {
+        return Some(match (&row.state.review, offers.needs_another) {
+            (None, _) => format!("{name} no longer waits for a review."),
+            (_, Some(Involvement::SentIt)) => format!("You sent {name}, so somebody else must decide it."),
+            (_, Some(Involvement::SentItsBatch)) => {
+                format!("You sent or resumed the batch of {name}, so somebody else must decide it.")
+            }
+            (_, None) => format!("You cannot {verb} {name}."),
+        });
+    }
+    if verb != Verb::Approve {
+        return None;
+    }
+    let approval = Order::new(Action::Approve, Note::default());
+    match visit.service().forecast_decision(&visit.caller, name, approval).await.ok()?.prospect {
+        Prospect::Refunded(reason, payee) => {
+            Some(format!("Approving {name} now would refund it: {}.", reason.explain(&payee)))
+        }
+        _ => None,
+    }
+}
+
+fn may_pick(row: &TransferRow, offers: &Offers) -> bool {
+    [Verb::Approve, Verb::Cancel].into_iter().any(|verb| is_offered(verb, row, offers))
+}
+
+fn is_offered(verb: Verb, row: &TransferRow, offers: &Offers) -> bool {
+    Next::of(&row.state) == Next::ApproveOrCancel && offers.verbs.contains(&verb)
 }

@@ -132,8 +132,13 @@ impl TransferRow {
         payees.map(|(payee, minor)| (payee.clone(), Amount::new(self.amount.currency, minor))).collect()
     }
 
-    pub fn offers(&self, visit: &Visit) -> Offers {
-        visit.caller.offers(&self.state)
+    pub async fn offers(&self, visit: &Visit) -> Offers {
+        visit.service().offers(&visit.caller, std::slice::from_ref(&self.state)).await.remove(0)
+    }
+
+    pub async fn all_with_offers(visit: &Visit, states: Vec<State>) -> Vec<(Self, Offers)> {
+        let offers = visit.service().offers(&visit.caller, &states).await;
+        Self::all(visit, states).into_iter().zip(offers).collect()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use askama::Template;
 use remit_domain::{Action, Decision, State, Time};
-use remit_service::{Happening, Next, Noted, Offers, Verb, new_id};
+use remit_service::{Happening, Involvement, Next, Noted, Offers, Verb, new_id};
 
 use super::{
     Reply, Visit,
@@ -34,7 +34,7 @@ pub async fn show(visit: Visit) -> Reply {
     let Noted { value: story, notices } =
         visit.service().transfer(&visit.caller, visit.query.get("id")).await?;
     let (row, state) = (TransferRow::new(&visit, story.state.clone()), &story.state);
-    let (offers, amount) = (row.offers(&visit), |minor: i64| Amount::new(row.amount.currency, minor));
+    let (offers, amount) = (row.offers(&visit).await, |minor: i64| Amount::new(row.amount.currency, minor));
     let payees = story.payees().into_iter().map(|it| {
         let account = Link::account(&visit, &it.account);
         (account, amount(it.asked_minor), amount(it.paid_minor), amount(it.given_back_minor))
@@ -57,7 +57,10 @@ pub async fn show(visit: Visit) -> Reply {
 
 fn advice(state: &State, offers: &Offers) -> &'static str {
     match Next::of(state) {
-        _ if offers.needs_another => {
+        _ if offers.needs_another == Some(Involvement::SentItsBatch) => {
+            "You sent or resumed its batch, so somebody else must decide it."
+        }
+        _ if offers.needs_another.is_some() => {
             "You sent it, so somebody else must decide it. That way no one person can both send and release money."
         }
         Next::ApproveOrCancel if !offers.verbs.contains(&Verb::Approve) => "Your key may not approve it.",

@@ -21,16 +21,8 @@ impl Ledgers {
         requests: &[Request],
         origin: &Origin,
     ) -> Result<Vec<Debited>, Error> {
-        let source = self.source_of(source, requests)?;
-        let requests = self.spell_requests(source, requests).await?;
-        let far = self.far_accounts(&requests).await;
-        let step = Step { workflow: origin.workflow.as_deref(), ..debiting(&Vec::from_iter(&*requests)) };
-        let policy = &source.options.policy;
-        source
-            .take(&step, &|books: &mut Books| {
-                requests.iter().map(|it| books.debit(it, origin, policy, &far)).collect()
-            })
-            .await
+        let answers = self.debit_each(source, requests, origin, IfLocked::Wait).await?;
+        Ok(answers.into_iter().map(|answer| answer.expect("none is left out")).collect())
     }
 
     /// The same, but a request whose account somebody has locked gets no answer, unless all are so.
@@ -40,6 +32,16 @@ impl Ledgers {
         requests: &[Request],
         origin: &Origin,
     ) -> Result<Vec<Option<Debited>>, Error> {
+        self.debit_each(source, requests, origin, IfLocked::SkipOrWait).await
+    }
+
+    async fn debit_each(
+        &self,
+        source: &LedgerName,
+        requests: &[Request],
+        origin: &Origin,
+        if_locked: IfLocked,
+    ) -> Result<Vec<Option<Debited>>, Error> {
         let source = self.source_of(source, requests)?;
         let requests = self.spell_requests(source, requests).await?;
         let far = self.far_accounts(&requests).await;
@@ -48,13 +50,7 @@ impl Ledgers {
             needs: &|requests| Step { workflow: origin.workflow.as_deref(), ..debiting(requests) },
             rule: &|books, request| books.debit(request, origin, &source.options.policy, &far),
         };
-        let (answered, answers) =
-            source.take_past_locks(&Vec::from_iter(&*requests), debit, IfLocked::Wait).await?;
-        let mut answers = answered.into_iter().zip(answers).peekable();
-        let answer = |request: &Request| {
-            answers.next_if(|(answered, _)| std::ptr::eq(*answered, request)).map(|(_, answer)| answer)
-        };
-        Ok(requests.iter().map(answer).collect())
+        source.take_past_locks(&Vec::from_iter(&*requests), debit, if_locked).await
     }
 
     /// Fences each debit that has not answered. A known id gets its stored row.

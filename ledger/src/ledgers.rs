@@ -68,7 +68,7 @@ impl Ledgers {
         let due = rows.iter().filter(|row| row.progress.step() == step && !(has_deadline && is_late(row)));
         let mut moved = Vec::new();
         for rows in by_target(due) {
-            moved.extend(self.take_for(step, source, rows, workflow, IfLocked::Wait).await?);
+            moved.extend(self.take_for(step, source, rows, workflow, IfLocked::SkipOrWait).await?);
         }
         replace(&mut rows, moved);
         Ok(rows)
@@ -85,7 +85,7 @@ impl Ledgers {
         for step in LEDGER_STEPS {
             let due = by_target(rows.iter().filter(|row| row.progress.step() == step));
             let moved = join_all(
-                due.into_iter().map(|rows| self.take_for(step, source, rows, workflow, IfLocked::GiveUp)),
+                due.into_iter().map(|rows| self.take_for(step, source, rows, workflow, IfLocked::Skip)),
             )
             .await;
             // The run that takes over meets the same error, and reports it.
@@ -112,7 +112,12 @@ impl Ledgers {
                 needs: &needs,
                 rule: &|books, row| books.refund(row.request.id()),
             };
-            return Ok(source.take_past_locks(&rows, refund, if_locked).await?.1);
+            return Ok(source
+                .take_past_locks(&rows, refund, if_locked)
+                .await?
+                .into_iter()
+                .flatten()
+                .collect());
         }
         let fill = ForEach {
             accounts: slot_accounts,
@@ -120,14 +125,18 @@ impl Ledgers {
             rule: &|books, row| books.fill_slot(row),
         };
         let target = self.get(&rows[0].request.target_account_id.ledger())?;
-        let (rows, slots) = target.take_past_locks(&rows, fill, if_locked).await?;
-        let slots: HashMap<_, _> = rows.iter().map(|row| row.request.id()).zip(slots).collect();
+        let slots = target.take_past_locks(&rows, fill, if_locked).await?;
+        let (rows, slots): (Vec<_>, HashMap<_, _>) = rows
+            .into_iter()
+            .zip(slots)
+            .filter_map(|(row, slot)| Some((row, (row.request.id(), slot?))))
+            .unzip();
         let tell = ForEach {
             accounts: |row: &Transfer| row.request.debited_accounts().skip(1).collect(),
             needs: &needs,
             rule: &|books, row| books.see_slot(row.request.id(), &slots[row.request.id()]),
         };
-        Ok(source.take_past_locks(&rows, tell, if_locked).await?.1)
+        Ok(source.take_past_locks(&rows, tell, if_locked).await?.into_iter().flatten().collect())
     }
 }
 

@@ -9,11 +9,13 @@ use crate::{Cause, Error, Ledger, column, step::Step};
 /// How long an account that was found locked is taken to be so.
 const MEMORY: Duration = Duration::from_secs(2);
 
-/// What to do when every row of a set has a locked account.
+/// What to do about the rows of a set that have a locked account.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum IfLocked {
     Wait,
-    GiveUp,
+    /// Leave them out, and wait only if no other row is left.
+    SkipOrWait,
+    Skip,
 }
 
 /// A step that is taken for each row of a set.
@@ -25,31 +27,40 @@ pub(crate) struct ForEach<'a, Row, T> {
 }
 
 impl Ledger {
-    /// Takes the step for the rows that have no locked account. Returns those, and their answers.
+    /// Answers each row in its place. One that was left out for a locked account has no answer.
     pub(crate) async fn take_past_locks<'a, Row: Sync, T>(
         &self,
         rows: &[&'a Row],
         each: ForEach<'a, Row, T>,
         if_locked: IfLocked,
-    ) -> Result<(Vec<&'a Row>, Vec<T>), Error> {
+    ) -> Result<Vec<Option<T>>, Error> {
         let mut has_looked = false;
         loop {
-            let has_locked = self.has_locked();
-            let is_free = |row: &&Row| !has_locked || self.locked((each.accounts)(row)).is_none();
-            let free = Vec::from_iter(rows.iter().copied().filter(is_free));
-            let waits = if_locked == IfLocked::Wait && (free.is_empty() || has_looked || rows.len() == 1);
-            let set = if free.is_empty() && waits { rows.to_vec() } else { free };
-            if set.is_empty() {
-                return Err(self.error(Cause::Locked));
+            let skips = if_locked != IfLocked::Wait && self.has_locked();
+            let mut is_taken = column(rows, |row| !skips || self.locked((each.accounts)(row)).is_none());
+            let are_all_locked = !is_taken.contains(&true);
+            let waits = match if_locked {
+                IfLocked::Wait => true,
+                IfLocked::SkipOrWait => are_all_locked || has_looked || rows.len() == 1,
+                IfLocked::Skip if are_all_locked => return Err(self.error(Cause::Locked)),
+                IfLocked::Skip => false,
+            };
+            if are_all_locked {
+                is_taken.fill(true);
             }
-            let rules = |books: &mut Books| set.iter().map(|row| (each.rule)(books, row)).collect();
+            let taken =
+                Vec::from_iter(rows.iter().zip(is_taken).map(|(row, is_taken)| is_taken.then_some(*row)));
+            let set = Vec::from_iter(taken.iter().flatten().copied());
+            let rules = |books: &mut Books| {
+                taken.iter().map(|row| row.map(|row| (each.rule)(books, row)).transpose()).collect()
+            };
             match self.take(&Step { is_brief: !waits, ..(each.needs)(&set) }, &rules).await {
                 Err(Error { cause: Cause::Locked, .. }) if !waits && !has_looked => {
                     self.find_locked(&Vec::from_iter(set.iter().flat_map(|row| (each.accounts)(row))))
                         .await?;
                     has_looked = true;
                 }
-                answers => return Ok((set, answers?)),
+                answers => return answers,
             }
         }
     }

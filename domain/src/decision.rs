@@ -77,6 +77,11 @@ pub enum Action {
 }
 
 impl Action {
+    /// Whether it must come from somebody other than the transfer's sender.
+    pub fn needs_another(&self) -> bool {
+        matches!(self, Self::Approve | Self::Resolve { .. })
+    }
+
     /// Whether it has taken effect, by anybody's decision.
     pub fn is_among(&self, decisions: &[Decided]) -> bool {
         decisions.iter().any(|decided| decided.decision.action == *self)

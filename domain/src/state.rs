@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    AccountId, Action, Answer, Conflict, Decided, Gate, Invalid, Note, Progress, Reason, Request, Review,
-    Shares, Split, Status, Step, Time, Transfer, TransferId, progress::is_default,
+    AccountId, Action, Actor, Answer, Conflict, Decided, Gate, Invalid, Note, Progress, Reason, Request,
+    Review, Shares, Split, Status, Step, Time, Transfer, TransferId, progress::is_default,
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -134,6 +134,10 @@ impl State {
             Some(amount_minor) => Shares { amount_minor, splits: self.captured_splits.clone() },
             None => self.request.shares(),
         }
+    }
+
+    pub fn sender(&self) -> Option<Actor> {
+        self.sent_by.clone().map(|name| Actor { name, is_verified: self.sender_verified })
     }
 
     /// Whether its debit has answered.

@@ -1,7 +1,5 @@
 //! Decisions about rows that exist, and opening a reversal.
 
-use std::borrow::Cow;
-
 use remit_domain::{Action, Books, Decision, Origin, Refusal, State, Transfer, TransferId};
 
 use crate::{Error, Ledger, Named, column, step::Step};
@@ -42,27 +40,31 @@ impl Ledger {
         decisions: &[(&TransferId, &Decision)],
         workflow: Option<&str>,
     ) -> Result<Vec<Ruled>, Error> {
-        let ids = self.spell(Named::Transfer, &column(decisions, |(id, _)| *id)).await?;
-        let (policy, barred) = (&self.options.policy.review, self.barred_by_batch(decisions).await?);
-        let rules = |books: &mut Books| {
-            let decide = |(place, id): (usize, &Cow<TransferId>)| match barred.contains(&place) {
-                true => Ok((books.row(id)?, Err(Refusal::OwnTransfer))),
-                false => books.decide(id, decisions[place].1, policy),
-            };
-            ids.iter().enumerate().map(decide).collect()
-        };
-        self.take(&Step { rows: column(&ids, AsRef::as_ref), workflow, ..Step::default() }, &rules).await
+        self.rule_on(decisions, workflow, false).await
     }
 
     /// What [`Ledger::decide`] would answer now. It writes nothing.
     pub async fn rehearse_decision(&self, id: &TransferId, decision: &Decision) -> Result<Ruled, Error> {
-        let id = self.spell_id(id).await?;
-        let is_barred = !self.barred_by_batch(&[(&id, decision)]).await?.is_empty();
-        let rules = |books: &mut Books| match is_barred {
-            true => Ok((books.row(&id)?, Err(Refusal::OwnTransfer))),
-            false => books.decide(&id, decision, &self.options.policy.review),
+        Ok(self.rule_on(&[(id, decision)], None, true).await?.remove(0))
+    }
+
+    async fn rule_on(
+        &self,
+        decisions: &[(&TransferId, &Decision)],
+        workflow: Option<&str>,
+        is_rehearsal: bool,
+    ) -> Result<Vec<Ruled>, Error> {
+        let ids = self.spell(Named::Transfer, &column(decisions, |(id, _)| *id)).await?;
+        let (policy, bars) = (&self.options.policy.review, self.bar_batch_senders(decisions).await?);
+        let rules = |books: &mut Books| {
+            let decide = |place: usize| match &bars[place] {
+                Ok(()) => books.decide(&ids[place], decisions[place].1, policy),
+                refused => Ok((books.row(&ids[place])?, refused.clone())),
+            };
+            (0..ids.len()).map(decide).collect()
         };
-        self.rehearse_step(&Step { rows: vec![&id], ..Step::default() }, &rules).await
+        let step = Step { rows: column(&ids, AsRef::as_ref), workflow, ..Step::default() };
+        if is_rehearsal { self.rehearse_step(&step, &rules).await } else { self.take(&step, &rules).await }
     }
 
     /// Opens a reversal of `of`, or finds the one that has its id. The decision's action names that

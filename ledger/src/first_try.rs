@@ -101,9 +101,10 @@ impl FirstTry {
     /// `row` is as the caller has just read it.
     pub async fn decide(&self, row: &Transfer, decision: Decision) -> Result<Ruled, Error> {
         let source = self.0.ledgers.get(&row.request.ledger())?;
-        if row.batch.is_some() && !source.barred_by_batch(&[(row.request.id(), &decision)]).await?.is_empty()
+        if row.batch.is_some()
+            && let Err(refusal) = source.bar_batch_senders(&[(row.request.id(), &decision)]).await?.remove(0)
         {
-            return Ok((row.clone(), Err(remit_domain::Refusal::OwnTransfer)));
+            return Ok((row.clone(), Err(refusal)));
         }
         match self.start(source, Start::Decide(row.clone(), decision)).await? {
             Started::Ruled(ruled) => Ok(ruled),

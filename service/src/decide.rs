@@ -140,6 +140,5 @@ impl Service {
 
 /// Whether the decision has had all the effect that it will have.
 fn is_settled(has_ended: bool, step: Step, decision: &Decision) -> bool {
-    has_ended
-        || (decision.action != Action::Cancel && matches!(step, Step::Review | Step::Hold | Step::Delay))
+    has_ended || (decision.action != Action::Cancel && step.rests())
 }

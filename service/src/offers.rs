@@ -70,8 +70,9 @@ impl Service {
             let requests: Vec<_> = states.iter().filter(is_asked).map(|state| &state.request).collect();
             let approvals: Vec<_> = requests.iter().map(|request| (request.id(), &approval)).collect();
             // A page is still drawn if this fails, since the decision itself is checked again.
-            let barred = ledger.barred_by_batch(&approvals).await.unwrap_or_default();
-            keys.extend(barred.into_iter().map(|place| requests[place].key()));
+            let rulings = ledger.bar_batch_senders(&approvals).await.unwrap_or_default();
+            let barred = requests.iter().zip(rulings).filter(|(_, ruling)| ruling.is_err());
+            keys.extend(barred.map(|(request, _)| request.key()));
         }
         keys
     }

@@ -94,7 +94,7 @@ impl Caller {
     pub fn may_decide(&self, action: &Action, state: &State) -> bool {
         let is_own = state.sent_by.as_ref() == Some(&self.name);
         let may_steer = self.may_steer(state);
-        let is_barred = is_own && (self.is_verified || state.sender_verified);
+        let is_barred = state.sender().is_some_and(|sender| self.actor().is_barred_by(&sender));
         match action {
             Action::Capture | Action::Reverse { .. } => may_steer,
             Action::Cancel => {
@@ -115,12 +115,12 @@ impl Caller {
     }
 
     pub(crate) fn require_to_decide(&self, decision: &Decision, state: &State) -> Result<()> {
-        match decision.action {
-            _ if self.may_decide(&decision.action, state) => Ok(()),
-            Action::Approve | Action::Resolve { .. } => {
-                Err(refused(state.clone(), decision, Refusal::OwnTransfer))
-            }
-            _ => Err(Error::NotOwn { caller: self.name.clone(), transfer: state.request.key() }),
+        if self.may_decide(&decision.action, state) {
+            Ok(())
+        } else if decision.action.needs_another() {
+            Err(refused(state.clone(), decision, Refusal::OwnTransfer))
+        } else {
+            Err(Error::NotOwn { caller: self.name.clone(), transfer: state.request.key() })
         }
     }
 }

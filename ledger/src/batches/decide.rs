@@ -6,7 +6,7 @@
 use std::{collections::HashSet, time::Instant};
 
 use remit_domain::{
-    Action, Actor, BatchId, Books, Change, Decision, LedgerName, Note, Time, Transfer, TransferId,
+    Action, Actor, BatchId, Books, Change, Decision, LedgerName, Note, Refusal, Time, Transfer, TransferId,
 };
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
@@ -121,28 +121,26 @@ impl Ledger {
         .await
     }
 
-    /// The places of the approvals and resolutions among these that come from a sender of their row's batch.
-    pub async fn barred_by_batch(
+    /// Refuses each approval and resolution among these that comes from a sender of its row's batch.
+    pub async fn bar_batch_senders(
         &self,
         decisions: &[(&TransferId, &Decision)],
-    ) -> Result<HashSet<usize>, Error> {
-        let needs_another =
-            |decision: &Decision| matches!(decision.action, Action::Approve | Action::Resolve { .. });
-        if !decisions.iter().any(|(_, decision)| needs_another(decision)) {
-            return Ok(HashSet::new());
+    ) -> Result<Vec<Result<(), Refusal>>, Error> {
+        if !decisions.iter().any(|(_, decision)| decision.action.needs_another()) {
+            return Ok(vec![Ok(()); decisions.len()]);
         }
         let rows = self.find(&column(decisions, |(id, _)| *id)).await?;
         let batches: HashSet<_> = rows.iter().flatten().filter_map(|row| row.batch.as_ref()).collect();
         let lanes =
             if batches.is_empty() { Vec::new() } else { self.lanes(&Vec::from_iter(batches)).await? };
-        let is_barred = |place: &usize| {
-            let (row, (_, decision)) = (&rows[*place], decisions[*place]);
+        let rule = |(row, (_, decision)): (&Option<Transfer>, &(_, &Decision))| {
             let bars = |lane: &Lane| {
                 row.as_ref().is_some_and(|row| lane.has_sent(row)) && lane.bars(&decision.actor())
             };
-            needs_another(decision) && lanes.iter().any(bars)
+            let is_barred = decision.action.needs_another() && lanes.iter().any(bars);
+            if is_barred { Err(Refusal::OwnTransfer) } else { Ok(()) }
         };
-        Ok((0..rows.len()).filter(is_barred).collect())
+        Ok(rows.iter().zip(decisions).map(rule).collect())
     }
 
     async fn unstopped_rows(&self, batch: &BatchId) -> Result<Vec<TransferId>, Error> {

@@ -59,19 +59,24 @@ impl Format {
     }
 }
 
+/// The journal has all but the last two. A statement is of one account, so it has all but the first.
+const ENTRY_COLUMNS: &[&str] = &[
+    "account",
+    "number",
+    "posted_at",
+    "kind",
+    "reference",
+    "counterparty",
+    "amount",
+    "balance",
+    "currency",
+    "reverses",
+    "other_party",
+    "memo",
+];
+
 impl Tabular for Entry {
-    const COLUMNS: &[&str] = &[
-        "account",
-        "number",
-        "posted_at",
-        "kind",
-        "reference",
-        "counterparty",
-        "amount",
-        "balance",
-        "currency",
-        "reverses",
-    ];
+    const COLUMNS: &[&str] = ENTRY_COLUMNS.split_at(ENTRY_COLUMNS.len() - 2).0;
 
     fn cells(&self) -> Vec<String> {
         vec![
@@ -90,19 +95,7 @@ impl Tabular for Entry {
 }
 
 impl Tabular for StatementEntry {
-    const COLUMNS: &[&str] = &[
-        "number",
-        "posted_at",
-        "kind",
-        "reference",
-        "counterparty",
-        "amount",
-        "balance",
-        "currency",
-        "reverses",
-        "other_party",
-        "memo",
-    ];
+    const COLUMNS: &[&str] = ENTRY_COLUMNS.split_at(1).1;
 
     fn cells(&self) -> Vec<String> {
         let own = [self.other_party.clone(), self.memo.clone().unwrap_or_default()];

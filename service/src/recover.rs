@@ -25,6 +25,17 @@ pub struct Recovered {
     pub notices: Vec<Notice>,
 }
 
+impl Recovered {
+    fn count(&mut self, state: &State) {
+        self.open += 1;
+        match state.status.has_ended() {
+            true => self.ended += 1,
+            false if state.current_step.waits() => self.waiting += 1,
+            false => self.unfinished += 1,
+        }
+    }
+}
+
 impl Service {
     /// Hands each state to `report`, since there may be any number.
     pub async fn recover(
@@ -52,22 +63,11 @@ impl Service {
                 after = rows.last().cloned();
                 let mut states: Vec<State> = rows.iter().cloned().map(Into::into).collect();
                 if !dry_run {
-                    let answers = self.client().await?.start_batch(None, pack).await?.states().await;
-                    for (state, answer) in states.iter_mut().zip(answers) {
-                        // Where the batch has not answered, the row as it was read stands.
-                        if let Some(newer) = Some(answer?).filter(State::has_row) {
-                            *state = newer;
-                        }
-                    }
+                    self.run_again(pack, &mut states).await?;
                 }
-                for state in states {
-                    report(&state);
-                    summary.open += 1;
-                    match state.status.has_ended() {
-                        true => summary.ended += 1,
-                        false if state.current_step.waits() => summary.waiting += 1,
-                        false => summary.unfinished += 1,
-                    }
+                for state in &states {
+                    report(state);
+                    summary.count(state);
                 }
             }
         }
@@ -75,5 +75,16 @@ impl Service {
             summary.notices.extend(self.check_worker().await?);
         }
         Ok(summary)
+    }
+
+    /// Where the batch has not answered, the state as it was read stands.
+    async fn run_again(&self, pack: Pack, states: &mut [State]) -> Result<()> {
+        let answers = self.client().await?.start_batch(None, pack).await?.states().await;
+        for (state, answer) in states.iter_mut().zip(answers) {
+            if let Some(newer) = Some(answer?).filter(State::has_row) {
+                *state = newer;
+            }
+        }
+        Ok(())
     }
 }

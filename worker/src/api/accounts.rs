@@ -2,7 +2,7 @@
 
 use axum::Json;
 use remit_domain::{
-    AccountId, AccountStatus, Currency, FundingKind, Invalid, Memo, Metadata, Note, Time, TransferId,
+    AccountId, AccountStatus, Currency, FundingKind, Invalid, Memo, Metadata, Note, TransferId,
 };
 use remit_service::{AccountDetails, AccountView, Cursor, FundingOrder, Opened, Page, Period, Statement};
 use serde::Deserialize;
@@ -12,7 +12,7 @@ use utoipa_axum::routes;
 use super::{
     Call, Result, Routes,
     body::Object,
-    call::{Limit, Name, Paging, page_rows},
+    call::{DateTime, Limit, Name, Paging, period},
     decisions::Why,
 };
 
@@ -66,18 +66,14 @@ async fn get_account(call: Call, Name(account): Name) -> Account {
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 struct Entries {
-    #[param(value_type = Option<String>, format = DateTime)]
-    #[serde(default, deserialize_with = "super::call::time")]
-    since: Option<Time>,
+    since: Option<DateTime>,
     /// Not part of the period.
-    #[param(value_type = Option<String>, format = DateTime)]
-    #[serde(default, deserialize_with = "super::call::time")]
-    until: Option<Time>,
+    until: Option<DateTime>,
     #[serde(default)]
     newest_first: bool,
     /// The `next` of the page before.
     after: Option<Cursor>,
-    #[serde(default = "page_rows")]
+    #[serde(default)]
     limit: Limit,
 }
 
@@ -89,7 +85,7 @@ async fn get_statement(
     Name(account): Name,
 ) -> Result<Json<Statement>> {
     let Entries { since, until, newest_first, after, limit } = query;
-    let period = Period { since, until, newest_first };
+    let period = Period { newest_first, ..period(since, until) };
     Ok(Json(api.service.statement(&caller, &account.parse()?, period, after.as_ref(), limit.0).await?))
 }
 

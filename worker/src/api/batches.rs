@@ -30,7 +30,7 @@ use utoipa_axum::routes;
 use super::{
     Call, Problem, Result, Routes,
     body::{Object, upload},
-    call::{DryRun, Limit, Name, Paging, page_rows},
+    call::{DryRun, Limit, Name, Paging},
 };
 
 pub fn routes() -> Routes {
@@ -107,7 +107,7 @@ struct Listing {
     status: Option<Halted>,
     /// The `next` of the page before.
     after: Option<Cursor>,
-    #[serde(default = "page_rows")]
+    #[serde(default)]
     limit: Limit,
 }
 

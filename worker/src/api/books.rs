@@ -10,10 +10,10 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use futures::stream;
-use remit_domain::{Invalid, LedgerName, Time};
+use remit_domain::{Invalid, LedgerName};
 use remit_files::{Input, Options};
 use remit_service::{
-    Balance, Compared, Cursor, Entry, Format, Journal, Page, Period, Permission, Reconciled, Reconciliation,
+    Balance, Compared, Cursor, Entry, Format, Journal, Page, Permission, Reconciled, Reconciliation,
     TrialBalance,
 };
 use serde::Deserialize;
@@ -24,7 +24,7 @@ use utoipa_axum::routes;
 use super::{
     Call, Problem, Result, Routes,
     body::{File, Object, upload},
-    call::{Limit, Name, page_rows},
+    call::{DateTime, Limit, Name, period},
 };
 
 /// A caller that stops reading an export must not keep its turn, and its snapshots of the ledgers.
@@ -45,9 +45,7 @@ pub fn routes() -> Routes {
 #[into_params(parameter_in = Query)]
 struct At {
     /// Count what happened before this time. The default is now.
-    #[param(value_type = Option<String>, format = DateTime)]
-    #[serde(default, deserialize_with = "super::call::time")]
-    at: Option<Time>,
+    at: Option<DateTime>,
 }
 
 /// Read an account's balance at a past time
@@ -57,7 +55,7 @@ async fn get_balance(
     Call { api, caller, query, .. }: Call<At>,
     Name(account): Name,
 ) -> Result<Json<Balance>> {
-    let at = query.at.unwrap_or_else(chrono::Utc::now);
+    let at = query.at.map_or_else(chrono::Utc::now, DateTime::time);
     Ok(Json(api.service.balance_at(&caller, &account.parse()?, at).await?))
 }
 
@@ -66,12 +64,10 @@ async fn get_balance(
 #[into_params(parameter_in = Query)]
 struct Balances {
     /// Count what happened before this time. The default is now.
-    #[param(value_type = Option<String>, format = DateTime)]
-    #[serde(default, deserialize_with = "super::call::time")]
-    at: Option<Time>,
+    at: Option<DateTime>,
     /// The `next` of the page before.
     after: Option<Cursor>,
-    #[serde(default = "page_rows")]
+    #[serde(default)]
     limit: Limit,
 }
 
@@ -79,7 +75,7 @@ struct Balances {
 #[utoipa::path(get, path = "/v1/balances", tag = "books", params(Balances),
     responses((status = 200, description = "A page", body = Page<Balance>)))]
 async fn list_balances(Call { api, caller, query, .. }: Call<Balances>) -> Result<Json<Page<Balance>>> {
-    let at = query.at.unwrap_or_else(chrono::Utc::now);
+    let at = query.at.map_or_else(chrono::Utc::now, DateTime::time);
     Ok(Json(api.service.balances_at(&caller, at, query.after.as_ref(), query.limit.0).await?))
 }
 
@@ -89,20 +85,16 @@ async fn list_balances(Call { api, caller, query, .. }: Call<Balances>) -> Resul
 async fn get_trial_balance(Call { api, caller, query, .. }: Call<At>) -> Result<Json<TrialBalance>> {
     caller.require(Permission::Read)?;
     let _turn = api.long_turn()?;
-    Ok(Json(api.service.trial_balance(&caller, query.at).await?))
+    Ok(Json(api.service.trial_balance(&caller, query.at.map(DateTime::time)).await?))
 }
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 struct Export {
-    #[param(value_type = Option<String>, format = DateTime)]
-    #[serde(default, deserialize_with = "super::call::time")]
-    since: Option<Time>,
+    since: Option<DateTime>,
     /// Not part of the period.
-    #[param(value_type = Option<String>, format = DateTime)]
-    #[serde(default, deserialize_with = "super::call::time")]
-    until: Option<Time>,
+    until: Option<DateTime>,
     #[serde(default)]
     #[param(inline)]
     format: Format,
@@ -116,7 +108,7 @@ struct Export {
 async fn export_journal(Call { api, caller, query, .. }: Call<Export>) -> Result<Response> {
     caller.require(Permission::Read)?;
     let (Export { since, until, format }, turn) = (query, api.long_turn()?);
-    let journal = api.service.journal(&caller, Period { since, until, ..Period::default() }).await?;
+    let journal = api.service.journal(&caller, period(since, until)).await?;
     let (pages, received) = mpsc::channel(1);
     tokio::spawn(async move {
         if let Err(error) = export(journal, format, &pages).await {
@@ -149,9 +141,7 @@ async fn export(
 #[schema(examples(json!({"since": "2027-01-01T00:00:00Z"})))]
 struct Reconciling {
     /// Check every balance, but only the transfers from this time on.
-    #[schema(value_type = Option<String>, format = DateTime)]
-    #[serde(default, deserialize_with = "super::call::time")]
-    since: Option<Time>,
+    since: Option<DateTime>,
 }
 
 /// Prove the books of all ledgers
@@ -162,7 +152,7 @@ struct Reconciling {
 async fn reconcile(call: Call, Object(body): Object<Reconciling>) -> Result<Json<Reconciled>> {
     call.caller.require(Permission::Operate)?;
     let _turn = call.api.long_turn()?;
-    match call.api.service.reconcile(&call.caller, body.since, &|_| {}).await? {
+    match call.api.service.reconcile(&call.caller, body.since.map(DateTime::time), &|_| {}).await? {
         clean if clean.run.breaks == 0 => Ok(Json(clean)),
         broken => Err(Problem::breaks(broken.run.breaks, broken.run.first_breaks)),
     }
@@ -179,10 +169,8 @@ async fn get_last_reconciliation(call: Call) -> Result<Json<Reconciliation>> {
 #[derive(Deserialize)]
 struct BankStatement {
     rail: Option<LedgerName>,
-    #[serde(default, deserialize_with = "super::call::time")]
-    since: Option<Time>,
-    #[serde(default, deserialize_with = "super::call::time")]
-    until: Option<Time>,
+    since: Option<DateTime>,
+    until: Option<DateTime>,
     #[serde(flatten)]
     options: Options,
 }
@@ -205,7 +193,7 @@ async fn compare_with_bank(call: Call<BankStatement>, request: Request) -> Resul
     let (_turn, file) = (api.long_turn()?, upload(request).await?);
     let comparing = spawn_blocking(move || {
         let statement = (Input { path: file.path(), name: Some("upload") }, &options);
-        let period = Period { since, until, ..Period::default() };
+        let period = period(since, until);
         Handle::current().block_on(api.service.compare_with_bank(&caller, &rail, statement, period, &|_| {}))
     });
     match comparing.await.map_err(|_| Problem::panicked())?? {

@@ -8,9 +8,9 @@ use axum::{
     http::{HeaderMap, header::AUTHORIZATION, request::Parts},
 };
 use remit_domain::{Invalid, Note, Time, TransferId};
-use remit_service::{Caller, Cursor, Keys};
+use remit_service::{Caller, Cursor, Keys, Period};
 use remit_settings::KeyHash;
-use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+use serde::{Deserialize, de::DeserializeOwned};
 use utoipa::IntoParams;
 
 use super::{Api, Problem, WAIT_DEFAULT};
@@ -55,7 +55,7 @@ pub struct DryRun {
 pub struct Paging {
     /// The `next` of the page before.
     pub after: Option<Cursor>,
-    #[serde(default = "page_rows")]
+    #[serde(default)]
     pub limit: Limit,
 }
 
@@ -65,13 +65,25 @@ pub struct Paging {
 #[schema(minimum = 1, maximum = 1000)]
 pub struct Limit(pub u32);
 
-/// No ledger has anything from before 1970, and PostgreSQL cannot hold the earliest times that parse.
-pub fn time<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Time>, D::Error> {
-    Ok(Option::<Time>::deserialize(field)?.map(|time| time.max(Time::UNIX_EPOCH)))
+/// A time that a caller gives. By this name utoipa describes it as a `date-time`.
+#[derive(Clone, Copy, Deserialize)]
+pub struct DateTime(Time);
+
+impl DateTime {
+    /// No ledger has anything from before 1970, and PostgreSQL cannot hold the earliest times that parse.
+    pub fn time(self) -> Time {
+        self.0.max(Time::UNIX_EPOCH)
+    }
 }
 
-pub fn page_rows() -> Limit {
-    Limit(100)
+pub fn period(since: Option<DateTime>, until: Option<DateTime>) -> Period {
+    Period { since: since.map(DateTime::time), until: until.map(DateTime::time), ..Period::default() }
+}
+
+impl Default for Limit {
+    fn default() -> Self {
+        Self(100)
+    }
 }
 
 impl TryFrom<u32> for Limit {

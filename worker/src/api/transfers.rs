@@ -2,7 +2,7 @@
 
 use axum::{Json, response::Response};
 use remit_domain::{
-    AccountId, BatchId, Invalid, Memo, Metadata, Money, Request, Split, State, Status, Time, TransferId,
+    AccountId, BatchId, Invalid, Memo, Metadata, Money, Request, Split, State, Status, TransferId,
 };
 use remit_service::{Carrier, Cursor, Filter, OPEN, Page};
 use serde::Deserialize;
@@ -13,7 +13,7 @@ use super::{
     Call, Result, Routes,
     answer::{self, Sent},
     body::Object,
-    call::{DryRun, Limit, Name, page_rows},
+    call::{DateTime, DryRun, Limit, Name},
 };
 
 pub fn routes() -> Routes {
@@ -104,16 +104,12 @@ struct Search {
     /// Only those with this metadata.
     #[param(example = "order=1234")]
     meta: Option<String>,
-    #[param(value_type = Option<String>, format = DateTime)]
-    #[serde(default, deserialize_with = "super::call::time")]
-    since: Option<Time>,
+    since: Option<DateTime>,
     /// Not part of the period.
-    #[param(value_type = Option<String>, format = DateTime)]
-    #[serde(default, deserialize_with = "super::call::time")]
-    until: Option<Time>,
+    until: Option<DateTime>,
     /// The `next` of the page before.
     after: Option<Cursor>,
-    #[serde(default = "page_rows")]
+    #[serde(default)]
     limit: Limit,
 }
 
@@ -128,6 +124,7 @@ async fn list_transfers(Call { api, caller, query, .. }: Call<Search>) -> Result
         (Some(text), false) => text.split(',').map(status_of).collect::<Result<_, _>>()?,
         (Some(_), true) => return Err(Invalid("give status or open, not both".into()).into()),
     };
+    let [since, until] = [since, until].map(|given| given.map(DateTime::time));
     let filter = Filter { statuses, account, batch, since, until, metadata: Metadata::parse(meta)? };
     Ok(Json(api.service.transfers(&caller, &filter, after.as_ref(), limit.0).await?))
 }

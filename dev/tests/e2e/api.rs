@@ -64,10 +64,7 @@ async fn sending_holding_and_deciding_need_no_workflow_and_answer_by_status() {
     assert_eq!(told(&Reply::to(delayed("wait=0")).await.unwrap()), "202 PENDING");
     assert_eq!(told(&Reply::to(delayed("wait=60")).await.unwrap()), "200 COMPLETED");
 
-    let carried = shop
-        .posting("/v1/transfers", &transfer("w1", 5, json!({"workflow": true})))
-        .header("prefer", "wait=60");
-    assert_eq!(Reply::to(carried).await.unwrap().body["workflow_id"], "transfer-w1");
+    assert_eq!(send(&shop, "w1", 5, json!({"workflow": true})).await.body["workflow_id"], "transfer-w1");
     assert!(world.expect(0, "status w1").await.stdout.contains("/workflows/transfer-w1"));
     assert_eq!(told(&send(&shop, "w1", 5, json!({})).await), "200 COMPLETED");
     world.ends_with(50, 50).await;

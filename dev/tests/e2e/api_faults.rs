@@ -1,5 +1,7 @@
 //! The HTTP API through crashes, hang-ups, outages and overload.
 
+use std::process::Stdio;
+
 use futures::future::join_all;
 use nix::sys::signal::Signal;
 use remit_dev::{
@@ -12,7 +14,7 @@ use tokio::{io::AsyncWriteExt, task::JoinHandle};
 
 use crate::{
     api_world::{ALL, decide, send, told, transfer},
-    world::{SEND, World, ending, finished, request, until},
+    world::{World, ending, finished, request, until},
 };
 
 /// Sends 10.00 in the background. Aborting the task hangs up.
@@ -82,24 +84,46 @@ async fn a_lost_reply_is_503_and_a_target_that_is_down_is_202_until_temporal_fin
 }
 
 #[tokio::test]
-async fn one_id_sent_every_way_at_once_pays_once() {
+async fn one_id_sent_every_way_at_once_pays_once_whichever_way_is_first() {
     let mut world = World::idle().await;
-    let [first] = world.serve("", [("shop", ALL)]).await;
+    let [shop, till] = world.serve("", [("shop", ALL), ("till", ALL)]).await;
     let other = world.site.worker().await.unwrap();
-    let second = other.http(&first.key).unwrap();
-    let lock = world.lock_accounts("alpha").await;
-    let cli = world.cli(SEND).spawn().unwrap();
-    let mut stream = world.cli("stream").stdin(std::process::Stdio::piped()).spawn().unwrap();
-    stream.stdin.take().unwrap().write_all(json!(request("t1", 30)).to_string().as_bytes()).await.unwrap();
-    world.await_lock_wait("alpha").await;
-    let posts = [&first, &second, &first, &second].map(|http| {
-        Reply::to(http.posting("/v1/transfers", &transfer("t1", 30, json!({}))).header("prefer", "wait=60"))
-    });
-    let (replies, ()) = tokio::join!(join_all(posts), async { drop(lock) });
-    replies.into_iter().for_each(|reply| assert_eq!(told(&reply.unwrap()), "200 COMPLETED"));
-    assert_eq!(finished(cli).await.code, 0);
-    assert_eq!(ending(&finished(stream).await.json()), "COMPLETED");
-    world.ends_with(70, 30).await;
+    let till = other.http(&till.key).unwrap();
+    // Each way sends under its own name, so the row tells which has won.
+    let send_by = async |way: &str, id: &str| match way {
+        "shop" => send(&shop, id, 10, json!({})).await.body,
+        "till" => send(&till, id, 10, json!({})).await.body,
+        "cli" => {
+            let mut cli =
+                world.cli(&format!("transfer alpha:alice beta:bob 10 USD --id {id} --json --wait 3m"));
+            finished(cli.env("REMIT_OPERATOR", way).spawn().unwrap()).await.json()
+        }
+        _ => {
+            let mut cli = world.cli("stream --wait 3m");
+            let mut stream = cli.env("REMIT_OPERATOR", way).stdin(Stdio::piped()).spawn().unwrap();
+            stream
+                .stdin
+                .take()
+                .unwrap()
+                .write_all(json!(request(id, 10)).to_string().as_bytes())
+                .await
+                .unwrap();
+            finished(stream).await.json()
+        }
+    };
+    let ways = ["shop", "till", "cli", "stream"];
+    for winner in ways {
+        let losers = join_all(ways.iter().filter(|way| **way != winner).map(|way| send_by(way, winner)));
+        let (won, lost) = world.race("alpha", send_by(winner, winner), losers).await;
+        for state in lost.iter().chain([&won]) {
+            assert_eq!(
+                (ending(state).as_str(), &state["sent_by"]),
+                ("COMPLETED", &json!(winner)),
+                "{state:#}"
+            );
+        }
+    }
+    world.ends_with(60, 40).await;
 }
 
 #[tokio::test]

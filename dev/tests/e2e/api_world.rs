@@ -34,13 +34,18 @@ pub fn transfer(id: &str, dollars: i64, more: Value) -> Value {
     body
 }
 
+/// Waits for an ending as long as the API allows.
+pub async fn post(http: &Http, path: &str, body: &Value) -> Reply {
+    Reply::to(http.posting(path, body).header("prefer", "wait=60")).await.unwrap()
+}
+
 pub async fn send(http: &Http, id: &str, dollars: i64, more: Value) -> Reply {
-    http.post("/v1/transfers", &transfer(id, dollars, more)).await.unwrap()
+    post(http, "/v1/transfers", &transfer(id, dollars, more)).await
 }
 
 /// `verb` is as `t1/capture`.
 pub async fn decide(http: &Http, verb: &str, body: Value) -> Reply {
-    http.post(&format!("/v1/transfers/alpha:{verb}"), &body).await.unwrap()
+    post(http, &format!("/v1/transfers/alpha:{verb}"), &body).await
 }
 
 /// The HTTP status with a problem's code or a state's ending, as `200 COMPLETED` or `409 id_conflict`.

@@ -217,11 +217,16 @@ async fn other_rows_under_a_used_id_and_the_same_rows_under_a_new_one_are_refuse
 
 #[tokio::test]
 async fn of_one_file_under_two_ids_at_once_only_one_is_paid() {
-    let world = World::new().await;
-    world.write("pay.csv", format!("{HEADER}{}", cents(100).concat())).unwrap();
-    let (first, second) = tokio::join!(world.remit(PAY), world.remit("batch pay.csv --id b2 --yes"));
-    assert_eq!((first.code.min(second.code), first.code.max(second.code)), (0, 5));
-    world.ends_with(99, 1).await;
+    for (first, second) in [("b1", "b2"), ("b2", "b1")] {
+        let mut world = World::idle().await;
+        world.write("pay.csv", format!("{HEADER}{}", cents(100).concat())).unwrap();
+        let send = async |id| world.remit(&format!("batch pay.csv --id {id} --yes --no-wait")).await;
+        let (won, lost) = world.race("alpha", send(first), send(second)).await;
+        assert_eq!((won.code, lost.code), (4, 5), "{won:#?} {lost:#?}");
+        world.start_worker("").await;
+        world.expect(0, &format!("batch pay.csv --id {first} --yes")).await;
+        world.ends_with(99, 1).await;
+    }
 }
 
 #[tokio::test]

@@ -1,12 +1,10 @@
 //! `MoneyTransferBatch`, as any Temporal client would call it.
 
-use std::time::Duration;
-
 use futures::future::join_all;
 use remit_domain::{Action, Actor, Decision, Origin, Policy, Request, Status};
 use serde_json::{Value, json};
 
-use crate::world::{World, between, ending, request, until};
+use crate::world::{PATIENCE, World, between, ending, request, until};
 
 async fn start(world: &World<'_>, transfers: Vec<Value>) {
     world.write("input.json", json!({"transfers": transfers}).to_string()).unwrap();
@@ -66,7 +64,7 @@ async fn the_longest_ids_and_memos_fit() {
         world.expect(0, &format!("account open '{ledger}:{name}' --currency USD")).await;
     }
     world.expect(0, &format!("account fund 'alpha:{name}' 100 --id f1")).await;
-    let client = world.client(Duration::from_secs(60)).await.unwrap();
+    let client = world.client(PATIENCE).await.unwrap();
     let send = |number: usize, memo: &str| {
         let plain = between(&name, &format!("alpha:{name}"), &format!("beta:{name}"), 1);
         client.transfer(Request {
@@ -158,7 +156,7 @@ async fn decisions_that_outgrow_a_payload_still_reach_every_caller() {
     start(&world, requests.iter().map(|it| json!(it)).collect()).await;
     let last = world.result("b").await["result"][63].take();
     assert_eq!((&last["status"], &last["abridged"]), (&json!("PENDING"), &json!(true)));
-    let client = world.client(Duration::from_secs(120)).await.unwrap();
+    let client = world.client(PATIENCE).await.unwrap();
     let states =
         client.start_batch(None, remit_starter::Pack::all(requests).remove(0)).await.unwrap().states().await;
     assert!(states.into_iter().map(|state| state.unwrap().decisions.len()).eq([50; 64]));

@@ -1,9 +1,6 @@
 //! Services behind a URL: what counts as their answer, and who may call them when.
 
-use std::{
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::sync::{Arc, Mutex};
 
 use axum::{
     http::{StatusCode, header::LOCATION},
@@ -11,13 +8,13 @@ use axum::{
 };
 use futures::future::join_all;
 use remit_dev::{outside::Asked, outside_http::HttpService};
-use remit_domain::{Actor, Origin, Policy, RailPolicy, Request, Split};
+use remit_domain::{Actor, Origin, Request, Split};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
 use crate::{
     api_world::{ALL, send, told},
-    world::{World, between, ending, until},
+    world::{PATIENCE, World, between, ending, napas, until},
 };
 
 type Calls = Arc<Mutex<Vec<String>>>;
@@ -28,10 +25,7 @@ fn count(calls: &Calls, call: &str) -> usize {
 
 /// Debits payouts of a dollar as the API does, and leaves them to the workers.
 async fn debit_directly(world: &World<'_>, requests: &[Request]) {
-    let hour = Duration::from_secs(3600);
-    let rail = RailPolicy { task_queue: None, timeout: hour, key_lifetime: 240 * hour };
-    let ledgers = world
-        .open_ledgers(1, Policy { rails: [("napas".parse().unwrap(), rail)].into(), ..Policy::default() });
+    let ledgers = world.open_ledgers(1, napas(None));
     ledgers.debit(&"alpha".parse().unwrap(), requests, &Origin::direct(Actor::claimed("app"))).await.unwrap();
     world.sql("alpha", "UPDATE remit.open_transfers SET due_at = now()").await;
 }
@@ -63,11 +57,11 @@ async fn only_a_well_formed_2xx_reply_is_an_answer() {
     let service = service.await.unwrap();
     let fraud = format!("{}timeout = \"2s\"\nabove = {{ USD = \"1.00\" }}", service.fraud_settings());
     let world = World::with(&format!("{}{fraud}", service.rail_settings("napas"))).await;
-    let client = world.client(Duration::from_secs(120)).await.unwrap();
+    let client = world.client(PATIENCE).await.unwrap();
     let case = async |case| {
         let checked = client.transfer(between(case, "alpha:alice", "beta:bob", 200));
         let paid =
-            client.transfer(Request { deadline_seconds: Some(5), ..payout(&format!("{case}-payout")) });
+            client.transfer(Request { deadline_seconds: Some(20), ..payout(&format!("{case}-payout")) });
         let (checked, paid) = tokio::join!(checked, paid);
         [checked, paid].map(|state| state.unwrap().review.unwrap().reason.to_string())
     };
@@ -111,7 +105,7 @@ async fn a_payout_is_claimed_only_when_a_call_is_free_and_only_its_claimer_sends
     assert_eq!(ending(&world.json(0, &format!("cancel p{stopped}")).await), "COMPENSATED cancelled");
 
     // Other runs leave a healthy send alone, and its own goes on under the same key after a crash.
-    let client = world.client(Duration::from_secs(120)).await.unwrap();
+    let client = world.client(PATIENCE).await.unwrap();
     let mut pack = remit_starter::Pack::default();
     pack.push(payouts[sent[0]].clone());
     client.start_batch(None, pack).await.unwrap().closed().await;
@@ -143,9 +137,8 @@ async fn an_old_unknown_payout_is_left_alone_for_an_hour_unless_somebody_asks() 
     debit_directly(&world, &[payout("p1")]).await;
     let was_asked = "SELECT count(*) FROM remit.transfers WHERE controls #> '{payout,sending}' ? 'ask_at'";
     until("a fence", async || world.number("alpha", was_asked).await == 1).await;
-    let age = "UPDATE remit.transfers SET controls = jsonb_set(controls, '{payout,sending,since}', to_jsonb(now() - interval '1 day'));
-        UPDATE remit.open_transfers SET due_at = now()";
-    world.sql("alpha", age).await;
+    world.set_time("p1", "payout,sending,since", "-1 day").await;
+    world.sql("alpha", "UPDATE remit.open_transfers SET due_at = now()").await;
     assert_eq!(world.await_status("p1", "MANUAL_REVIEW").await["review"]["reason"], "payout_unknown");
     let rests = "SELECT count(*) FROM remit.open_transfers WHERE due_at > now() + interval '55 minutes'";
     assert_eq!(world.number("alpha", rests).await, 1);

@@ -1,6 +1,6 @@
 //! TLS, API keys, PgBouncer and least privilege.
 
-use std::{fs, net::Ipv4Addr, os::unix::fs::PermissionsExt, sync::Arc, time::Duration};
+use std::{fs, net::Ipv4Addr, os::unix::fs::PermissionsExt, sync::Arc};
 
 use futures::future::join_all;
 use nix::sys::signal::Signal;
@@ -16,7 +16,7 @@ use rustls::{RootCertStore, ServerConfig, pki_types::PrivateKeyDer, server::WebP
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 
-use crate::world::{SEND, World, between, until};
+use crate::world::{PATIENCE, SEND, World, between, until};
 
 /// Writes a self-signed certificate for 127.0.0.1 as `name.crt` and `name.key`.
 fn certify(world: &World, name: &str) -> CertifiedKey<KeyPair> {
@@ -161,7 +161,7 @@ async fn it_works_behind_pgbouncer_or_names_the_setting() {
     world.expect(0, "migrate").await;
     world.expect(0, "account open beta:bob --currency USD").await;
     world.start_worker("").await;
-    let client = world.client(Duration::from_secs(90)).await.unwrap();
+    let client = world.client(PATIENCE).await.unwrap();
     let send = async |number: usize| {
         let request = between(&number.to_string(), "alpha:alice", "beta:bob", 15);
         if number.is_multiple_of(5) {

@@ -1,7 +1,5 @@
 //! Databases that are wrongly named, wrongly made, locked or cut off from their standby.
 
-use std::time::Duration;
-
 use futures::future::join_all;
 use nix::sys::signal::Signal;
 use remit_dev::{process::Process, services::Services};
@@ -9,7 +7,7 @@ use remit_domain::{Policy, Status};
 use remit_ledger::Cause;
 use tokio::time::timeout;
 
-use crate::world::{World, between, until};
+use crate::world::{PATIENCE, World, between, until};
 
 #[tokio::test]
 async fn a_url_means_what_libpq_means_or_is_refused_and_its_password_is_never_printed() {
@@ -62,7 +60,7 @@ async fn a_locked_account_holds_up_only_its_own_transfers() {
     let mut lock = world.db("alpha").await;
     let hold = "BEGIN; SELECT FROM remit.accounts WHERE id = 'alpha:alice' FOR UPDATE";
     sqlx::raw_sql(hold).execute(&mut lock).await.unwrap();
-    let client = world.client(Duration::from_secs(120)).await.unwrap();
+    let client = world.client(PATIENCE).await.unwrap();
     let send = |number: usize| client.start(between(&number.to_string(), "alpha:alice", "beta:bob", 50));
     let waiting = join_all((0..60).map(send)).await;
     world.await_lock_wait("alpha").await;
@@ -109,7 +107,7 @@ async fn commits_that_wait_for_a_lost_standby_neither_pile_up_nor_count_as_made(
         () = until("their commits to wait", is_lost) => {}
     }
     for name in ["a", "b", "c", "d"] {
-        let refused = timeout(Duration::from_secs(60), open(name)).await.unwrap().unwrap_err();
+        let refused = timeout(PATIENCE, open(name)).await.unwrap().unwrap_err();
         assert!(matches!(refused.cause, Cause::StandbyLost), "{refused}");
     }
     assert!((1..=3).contains(&world.number("alpha", waiting).await));

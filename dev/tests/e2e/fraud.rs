@@ -1,12 +1,10 @@
 //! The fraud service.
 
-use std::time::Duration;
-
 use remit_dev::outside::{self, Asked, Background};
 use remit_domain::{Policy, Reason};
 use serde_json::json;
 
-use crate::world::{SEND, World, ending, request};
+use crate::world::{PATIENCE, SEND, World, ending, request};
 
 const FRAUD: &str = "[fraud]\ntask_queue = \"outside\"\n";
 
@@ -78,7 +76,7 @@ async fn no_route_reaches_the_credit_unchecked() {
     assert_eq!(credited[0].progress.step(), remit_domain::Step::CheckFraud);
 
     let _service = serve(&world).await;
-    let client = world.client(Duration::from_secs(60)).await.unwrap();
+    let client = world.client(PATIENCE).await.unwrap();
     assert_eq!(
         client.transfer(request("deny-stream", 10)).await.unwrap().failure_reason,
         Some(Reason::FraudDenied)

@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
-use remit_domain::{Actor, Origin, Policy, Reason, Request, Status};
+use remit_domain::{Actor, Origin, Policy, Reason, Request, Status, Transfer};
 use serde_json::json;
 
-use crate::world::{SEND, World, between, ending, request, until};
+use crate::world::{PATIENCE, SEND, World, between, ending, request, until};
 
 const REVIEW: &str = "[limits.USD]\nreview_above = \"20.00\"";
 
@@ -54,8 +54,13 @@ async fn holds_with_no_workflow_that_expire_together_cost_temporal_nothing() {
 async fn a_delay_passes_at_its_time_and_the_deadline_starts_then() {
     let world = World::new().await;
     let began = Instant::now();
-    world.expect(0, &format!("{SEND} --delay 6s --deadline 5s")).await;
-    assert!(began.elapsed() >= Duration::from_secs(6));
+    world.expect(0, &format!("{SEND} --delay 2s")).await;
+    let delay = Duration::from_secs(2);
+    assert!(began.elapsed() >= delay);
+    let ledgers = world.open_ledgers(1, Policy::default());
+    let found = ledgers.iter().next().unwrap().find(&[&"t1".parse().unwrap()]).await;
+    let Transfer { request, progress, .. } = found.unwrap().remove(0).unwrap();
+    assert!(progress.deadline_at(&request) >= progress.created_at + delay + request.deadline());
     world.replays("delayed", "transfer-t1").await;
     world.ends_with(70, 30).await;
 }
@@ -78,30 +83,18 @@ async fn passing_one_gate_never_passes_another() {
     world.ends_with(40, 60).await;
 }
 
+/// `races` has such decisions at once.
 #[tokio::test]
-async fn racing_decisions_and_expiry_have_one_winner() {
-    let world = World::with("[limits.USD]\nreview_above = \"1.00\"").await;
-    let race = async |number: u64| {
-        let (dollars, gate, pass) =
-            if number.is_multiple_of(2) { (1, "--hold 2s", "capture") } else { (2, "", "approve") };
-        world.remit(&format!("transfer alpha:alice beta:bob {dollars} USD --id t{number} {gate}")).await;
-        tokio::time::sleep(Duration::from_millis(number * 150)).await;
-        let (pass, cancel) = (
-            format!("{pass} t{number}"),
-            format!("{} t{number}", if number.is_multiple_of(4) { "status" } else { "cancel" }),
-        );
-        let (passed, cancelled) = tokio::join!(world.remit(&pass), world.remit(&cancel));
-        let is_paid = world.json(0, &format!("status t{number}")).await["status"] == "COMPLETED";
-        assert_eq!(passed.code, if is_paid { 0 } else { 3 }, "{passed:#?}");
-        assert_eq!(
-            cancelled.code,
-            if is_paid && !number.is_multiple_of(4) { 3 } else { 0 },
-            "{cancelled:#?}"
-        );
-        if is_paid { dollars } else { 0 }
-    };
-    let paid: i64 = join_all((0..16).map(race)).await.iter().sum();
-    world.ends_with(100 - paid, paid).await;
+async fn of_a_pass_and_a_cancel_the_later_is_told_that_it_lost() {
+    let world = World::with(REVIEW).await;
+    for (pass, gated) in [("capture", "10.00 USD --hold 1h"), ("approve", "30.00 USD")] {
+        for (first, second) in [(pass, "cancel"), ("cancel", pass)] {
+            world.expect(4, &format!("transfer alpha:alice beta:bob {gated} --id {first}-{second}")).await;
+            world.expect(0, &format!("{first} {first}-{second}")).await;
+            world.expect(3, &format!("{second} {first}-{second}")).await;
+        }
+    }
+    world.ends_with(60, 40).await;
 }
 
 #[tokio::test]
@@ -110,7 +103,7 @@ async fn limits_refuse_above_an_amount_and_concurrent_transfers_cannot_beat_the_
     assert_eq!(ending(&world.json(3, SEND).await), "FAILED amount_limit");
     // A refund gives its share of the total back.
     world.expect(3, "transfer alpha:alice beta:nobody 25.00 USD").await;
-    let client = world.client(Duration::from_secs(60)).await.unwrap();
+    let client = world.client(PATIENCE).await.unwrap();
     let send = |request: Request| client.transfer_alone(request);
     let states: Vec<_> = join_all((0..20).map(|number| send(request(&format!("d{number}"), 10))))
         .await

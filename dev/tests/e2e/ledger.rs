@@ -10,7 +10,10 @@ use remit_domain::{
 };
 use remit_ledger::{AccountChange, Ledgers};
 
-use crate::world::{World, between, break_entries, request};
+use crate::{
+    race_world::past_lock_waits,
+    world::{World, between, break_entries, request},
+};
 
 fn alpha() -> LedgerName {
     "alpha".parse().unwrap()
@@ -39,8 +42,9 @@ async fn two_undos_overtake_a_late_debit() {
         drop(lock);
         fences
     };
-    let (late, fences) = tokio::join!(ledgers.debit(&alpha, &requests, &origin), undoing);
-    for answer in fences.into_iter().chain([late]) {
+    let debiting = past_lock_waits(async || ledgers.debit(&alpha, &requests, &origin).await);
+    let (late, fences) = tokio::join!(debiting, undoing);
+    for answer in fences.into_iter().chain([Ok(late)]) {
         assert_eq!(answer.unwrap()[0].as_ref().unwrap().progress.debit, Answer::Fenced);
     }
     world.ends_with(100, 0).await;
@@ -53,8 +57,9 @@ async fn twenty_credits_pay_once_and_none_without_a_debit() {
     let origin = origin();
     assert!(ledgers.take(Step::Credit, &alpha, &ids, None).await.is_err());
     ledgers.debit(&alpha, &requests, &origin).await.unwrap();
-    for credited in join_all((0..20).map(|_| ledgers.take(Step::Credit, &alpha, &ids, None))).await {
-        assert_eq!(credited.unwrap()[0].progress.status(), Status::Completed);
+    let credit = async || ledgers.take(Step::Credit, &alpha, &ids, None).await;
+    for credited in join_all((0..20).map(|_| past_lock_waits(&credit))).await {
+        assert_eq!(credited[0].progress.status(), Status::Completed);
     }
     world.ends_with(70, 30).await;
 }
@@ -77,8 +82,9 @@ async fn no_refund_until_the_slot_has_answered_and_no_credit_after_the_fence() {
         join_all((0..3).map(|_| ledgers.take(Step::Refund, &alpha, &ids, None))).await;
         drop(lock);
     };
-    let (late, ()) = tokio::join!(ledgers.take(Step::Credit, &alpha, &ids, None), undoing);
-    assert_eq!(late.unwrap()[0].progress.status(), Status::Compensated);
+    let crediting = past_lock_waits(async || ledgers.take(Step::Credit, &alpha, &ids, None).await);
+    let (late, ()) = tokio::join!(crediting, undoing);
+    assert_eq!(late[0].progress.status(), Status::Compensated);
     world.ends_with(100, 0).await;
 }
 
@@ -217,14 +223,9 @@ async fn run_case(ledgers: &Ledgers, case: &str, rows: &[Row], size: usize) -> (
         answers
             .extend(source.decide(set, &cancel(), None).await.unwrap().iter().map(|(row, _)| describe(row)));
     }
-    for step in 0..3 {
+    for step in [Step::Credit, Step::Fence, Step::Refund] {
         for set in ids.chunks(size) {
-            let rows = match step {
-                0 => ledgers.take(Step::Credit, &alpha, set, None).await,
-                1 => ledgers.take(Step::Fence, &alpha, set, None).await,
-                _ => ledgers.take(Step::Refund, &alpha, set, None).await,
-            };
-            answers.extend(rows.unwrap().iter().map(describe));
+            answers.extend(ledgers.take(step, &alpha, set, None).await.unwrap().iter().map(describe));
         }
     }
     let mut balances = Vec::new();

@@ -1,9 +1,15 @@
 //! Ledgers and workers that go away at the worst moment.
 
 use remit_dev::proxy::Fault;
+use remit_domain::{Policy, Request, State, Step};
 use serde_json::json;
 
-use crate::world::{MEND, SEND, World, break_entries, ending, until};
+use crate::world::{MEND, PATIENCE, SEND, World, break_entries, ending, request, until};
+
+/// As `SEND` with `--deadline 2s`.
+fn hurried() -> Request {
+    Request { deadline_seconds: Some(2), ..request("t1", 30) }
+}
 
 #[tokio::test]
 async fn a_credit_whose_reply_is_lost_past_the_deadline_completes_and_is_never_refunded() {
@@ -11,7 +17,13 @@ async fn a_credit_whose_reply_is_lost_past_the_deadline_completes_and_is_never_r
     let beta = world.proxy("beta").await;
     world.start_worker("").await;
     beta.set(Fault::DownAfterStep);
-    world.expect(0, &format!("{SEND} --deadline 2s --no-wait")).await;
+    world.debit_ahead(&hurried(), Policy::default()).await;
+    world.put_off_deadline("t1").await;
+    let client = world.client(PATIENCE).await.unwrap();
+    client.start(hurried()).await.unwrap();
+    until("the credit", async || world.balances().await == (70, 30)).await;
+    world.set_time("t1", "ready_at", "-1 minute").await;
+    client.wake(&hurried()).await.unwrap();
     let state = world.await_status("t1", "MANUAL_REVIEW").await;
     assert_eq!(
         (&state["current_step"], &state["review"]["reason"]),
@@ -51,6 +63,7 @@ async fn a_debit_that_outlasts_its_deadline_is_fenced() {
 async fn a_credit_that_outlasts_its_deadline_is_fenced_and_refunded() {
     let world = World::new().await;
     let lock = world.lock_accounts("beta").await;
+    world.debit_ahead(&hurried(), Policy::default()).await;
     assert_eq!(
         ending(&world.json(3, &format!("{SEND} --deadline 2s")).await),
         "COMPENSATED deadline_exceeded"
@@ -79,7 +92,11 @@ async fn a_waiting_step_heartbeats_and_another_worker_takes_over_when_its_own_is
 async fn a_refund_that_keeps_failing_goes_to_review_and_ends_by_itself() {
     let world = World::with("[review]\nowner = \"payments desk\"\nwithin = \"4h\"").await;
     world.sql("alpha", &break_entries("refund")).await;
-    let state = world.json(4, "transfer alpha:alice beta:nobody 30.00 USD --id t1 --deadline 2s").await;
+    let astray = Request { target_account_id: "beta:nobody".parse().unwrap(), ..hurried() };
+    world.debit_ahead(&astray, Policy::default()).await;
+    world.put_off_deadline("t1").await;
+    let state =
+        world.json(4, "transfer alpha:alice beta:nobody 30.00 USD --id t1 --deadline 2s --wait 3m").await;
     assert_eq!(ending(&state), "MANUAL_REVIEW unknown_account");
     let shown = world.expect(0, "status t1").await.stdout;
     for part in [
@@ -106,7 +123,10 @@ async fn the_query_shows_review_when_the_source_ledger_cannot() {
     let mut world = World::idle().await;
     let alpha = world.proxy("alpha").await;
     world.start_worker("").await;
-    world.expect(4, &format!("{SEND} --hold 1h --deadline 2s")).await;
+    let held = Request { hold_seconds: Some(3600), ..hurried() };
+    world.debit_ahead(&held, Policy::default()).await;
+    let run = world.client(PATIENCE).await.unwrap().start(held).await.unwrap();
+    assert_eq!(run.wait(State::has_row).await.unwrap().unwrap().current_step, Step::Hold);
     alpha.set(Fault::Down);
     world.expect(4, "cancel t1 --wait 1s").await;
     world.await_status("t1", "MANUAL_REVIEW").await;
@@ -144,7 +164,7 @@ async fn a_worker_that_lacks_the_source_ledger_does_not_call_a_paid_id_invalid()
     world.remit_without_ledgers(&format!("{SEND} --no-wait")).await;
     let is_outage =
         async || world.worker.as_ref().unwrap().logged().contains("ledger alpha is not in the settings");
-    crate::world::until("the debit to fail as an outage", is_outage).await;
+    until("the debit to fail as an outage", is_outage).await;
     world.site.ledgers.insert(0, alpha);
     world.start_worker("").await;
     assert_eq!(world.result("transfer-t1").await["status"], "COMPLETED");

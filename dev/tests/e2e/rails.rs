@@ -3,9 +3,10 @@
 use std::sync::{Arc, Mutex};
 
 use remit_dev::outside::{self, Asked, Background};
+use remit_domain::Request;
 use serde_json::{Value, json};
 
-use crate::world::{World, ending, until};
+use crate::world::{World, between, ending, napas, until};
 
 const RAIL: &str = "[rails.napas]\ntask_queue = \"outside\"";
 const PAY: &str = "transfer alpha:alice napas:0123456789 30.00 USD --id t1";
@@ -43,6 +44,15 @@ async fn bank(world: &World<'_>, send: Reply, fence: Reply) -> (Arc<Mutex<Bank>>
     (bank, outside::serve(world, script).await.unwrap())
 }
 
+/// Sends `t1`, whose deadline is put off, and returns its state once it has called for a person.
+async fn pay_until_review(world: &World<'_>) -> Value {
+    let payout =
+        Request { deadline_seconds: Some(2), ..between("t1", "alpha:alice", "napas:0123456789", 3000) };
+    world.debit_ahead(&payout, napas(Some("outside"))).await;
+    world.put_off_deadline("t1").await;
+    world.json(4, &format!("{PAY} --deadline 2s --wait 3m")).await
+}
+
 #[tokio::test]
 async fn a_payout_completes_or_is_refunded_and_cannot_be_reversed() {
     let world = World::with(RAIL).await;
@@ -65,7 +75,7 @@ async fn a_payout_completes_or_is_refunded_and_cannot_be_reversed() {
 async fn a_bank_that_pays_and_loses_its_replies_is_sent_one_key_and_never_refunded() {
     let world = World::with(RAIL).await;
     let (bank, _serving) = bank(&world, Err("the reply was lost"), outcome("applied")).await;
-    assert_eq!(ending(&world.json(0, &format!("{PAY} --deadline 6s")).await), "COMPLETED");
+    assert_eq!(ending(&world.json(0, &format!("{PAY} --deadline 20s")).await), "COMPLETED");
     let sends = bank.lock().unwrap().sends.clone();
     assert!(sends.len() > 1 && sends.iter().all(|key| key == "alpha:t1"), "{sends:?}");
     world.replays("payout-reply-lost", "transfer-t1").await;
@@ -76,8 +86,7 @@ async fn a_bank_that_pays_and_loses_its_replies_is_sent_one_key_and_never_refund
 async fn a_bank_that_answers_late_is_asked_by_any_run_and_paid_by_none() {
     let world = World::with(RAIL).await;
     let (bank, _serving) = bank(&world, outcome("unknown"), Ok(json!("not found"))).await;
-    let pay = format!("{PAY} --deadline 4s");
-    assert_eq!(world.json(4, &pay).await["review"]["reason"], "payout_unknown");
+    assert_eq!(pay_until_review(&world).await["review"]["reason"], "payout_unknown");
     assert_eq!(world.json(0, "reconcile").await["in_flight_minor"], json!({"USD": 3000}));
     world.workflow("terminate", "transfer-t1", "").await;
     world.complains(4, "cancel t1 --wait 2s", "Not certain yet").await;
@@ -136,9 +145,10 @@ async fn an_operator_resolves_it_once_sends_have_ended_and_a_later_payment_is_a_
     assert_eq!(world.json(0, "resolve t2 --paid --reference FT28").await["bank_reference"], "FT28");
     assert_eq!(world.result("transfer-t2").await["status"], "COMPLETED");
 
-    world.expect(4, &format!("{PAY} --deadline 3s")).await;
+    pay_until_review(&world).await;
+    world.set_time("t1", "payout,sending,until", "-1 minute").await;
     let not_paid = "resolve t1 --not-paid --reference call-2";
-    until("sends to end", async || world.remit(not_paid).await.code == 0).await;
+    world.expect(0, not_paid).await;
     assert_eq!(ending(&world.json(0, not_paid).await), "COMPENSATED payout_rejected");
     world.replays("payout-resolved", "transfer-t1").await;
     world.ends_with(70, 0).await;
@@ -170,8 +180,7 @@ async fn a_fence_on_a_key_that_the_bank_has_forgotten_refunds_nothing() {
     let (bank, _serving) = bank(&world, outcome("unknown"), outcome("unknown")).await;
     world.expect(0, &format!("{PAY} --no-wait")).await;
     until("a send", async || !bank.lock().unwrap().sends.is_empty()).await;
-    let age = r#"UPDATE remit.transfers SET controls = jsonb_set(controls, '{payout,sending,since}', to_jsonb(now() - interval '2 minutes'))"#;
-    world.sql("alpha", age).await;
+    world.set_time("t1", "payout,sending,since", "-2 minutes").await;
     bank.lock().unwrap().fence = outcome("fenced");
     let asked = bank.lock().unwrap().fences;
     until("the bank to be asked twice more", async || {

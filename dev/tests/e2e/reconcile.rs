@@ -1,13 +1,11 @@
 //! Each kind of break is planted, and `reconcile` must name it.
 
-use std::time::Duration;
-
 use futures::future::join_all;
 
 use crate::{
     api_world::ALL,
     books::fields,
-    world::{SEND, World, between},
+    world::{PATIENCE, SEND, World, between},
 };
 
 /// As a restore or a superuser would, past the triggers.
@@ -164,7 +162,7 @@ async fn live_traffic_raises_no_false_alarm() {
     let world = World::new().await;
     world.expect(0, "account fund beta:bob 100.00 --id f1").await;
     world.expect(0, "account open alpha:ann --currency USD").await;
-    let client = world.client(Duration::from_secs(60)).await.unwrap();
+    let client = world.client(PATIENCE).await.unwrap();
     let routes = [
         ("alpha:alice", "beta:bob"),
         ("beta:bob", "alpha:alice"),

@@ -1,9 +1,12 @@
 //! Workflows that are terminated, reset or lost.
 
+use std::time::Instant;
+
 use remit_dev::services::Services;
+use remit_domain::{Actor, Origin, Policy, Request};
 use serde_json::json;
 
-use crate::world::{MEND, SEND, World, break_entries, ending};
+use crate::world::{MEND, SEND, World, between, break_entries, ending, until};
 
 /// Leaves a transfer stuck at each step that can be held up, and returns the ending due to each.
 async fn stick_at_each_step(world: &World<'_>) -> [(&'static str, &'static str); 4] {
@@ -107,7 +110,6 @@ async fn a_run_terminated_during_its_debit_leaves_nothing_or_an_orphan_that_heal
     world.ends_with(70, 30).await;
 }
 
-/// This one waits out the real minute of grace.
 #[tokio::test]
 async fn transfers_in_flight_heal_by_themselves_after_temporal_loses_everything() {
     let mut services = Services::start(1).await.unwrap();
@@ -120,6 +122,7 @@ async fn transfers_in_flight_heal_by_themselves_after_temporal_loses_everything(
     let world = World::resume(parked, &services);
     services.temporal.create_namespace(&world.namespace).await.unwrap();
     mend(&world).await;
+    world.make_overdue().await;
     await_endings(&world, endings).await;
 }
 
@@ -130,7 +133,7 @@ async fn orphans_keep_their_gates_and_can_be_decided() {
         ("capture", "10.00 USD --hold 1h"),
         ("approve", "30.00 USD"),
         ("cancel", "30.00 USD"),
-        ("expire", "10.00 USD --hold 3s"),
+        ("expire", "10.00 USD --hold 1h"),
     ] {
         world.expect(4, &format!("transfer alpha:alice beta:bob {rest} --id {id}")).await;
         world.workflow("terminate", &format!("transfer-{id}"), "").await;
@@ -138,7 +141,7 @@ async fn orphans_keep_their_gates_and_can_be_decided() {
     for command in ["capture capture", "approve approve", "cancel cancel"] {
         world.expect(0, command).await;
     }
-    tokio::time::sleep(std::time::Duration::from_secs(3)).await;
+    world.run_out_hold("expire").await;
     assert_eq!(ending(&world.json(3, "capture expire").await), "COMPENSATED hold_expired");
     world.ends_with(60, 40).await;
 }
@@ -152,6 +155,7 @@ async fn recovery_does_not_pile_up_during_an_outage() {
     world
         .write("pay.csv", format!("from,to,amount,currency\n{}", "alpha:alice,beta:bob,1,USD\n".repeat(50)))
         .unwrap();
+    let began = Instant::now();
     world.expect(4, "batch pay.csv --id b1 --yes --wait 1s").await;
     let recoveries = async || {
         world
@@ -162,14 +166,24 @@ async fn recovery_does_not_pile_up_during_an_outage() {
             .filter(|line| line.contains("MoneyTransferBatch"))
             .count()
     };
-    crate::world::until("a recovery", async || recoveries().await > 0).await;
+    until("a recovery", async || recoveries().await > 0).await;
     let later = "SELECT count(*) FROM remit.open_transfers WHERE due_at > now()";
-    crate::world::until("its rows to be put off", async || world.number("alpha", later).await == 50).await;
+    until("its rows to be put off", async || world.number("alpha", later).await == 50).await;
+    // Each hold that expires shows that the worker has looked for due rows once more.
+    let (ledgers, origin) =
+        (world.open_ledgers(1, Policy::default()), Origin::direct(Actor::claimed("test")));
+    let expired = "SELECT count(*) FROM remit.transfers WHERE stop = 'hold_expired'";
+    for count in 1..=3 {
+        let hold = Request {
+            hold_seconds: Some(1),
+            ..between(&format!("h{count}"), "alpha:alice", "alpha:nobody", 100)
+        };
+        ledgers.debit(&hold.ledger(), &[hold], &origin).await.unwrap();
+        until("a hold to expire", async || world.number("alpha", expired).await == count).await;
+    }
     // Rows that are claimed are run once in ten seconds at most.
-    let began = std::time::Instant::now();
-    tokio::time::sleep(std::time::Duration::from_secs(3)).await;
     assert!(recoveries().await as u64 <= 2 + began.elapsed().as_secs() / 10);
     beta.set(remit_dev::proxy::Fault::None);
-    crate::world::until("the rows to end", async || world.remit("recover").await.code == 0).await;
+    until("the rows to end", async || world.remit("recover").await.code == 0).await;
     world.ends_with(50, 50).await;
 }

@@ -1,9 +1,10 @@
 //! Undoing a completed transfer.
 
 use futures::future::join_all;
+use remit_domain::{Policy, Request};
 use serde_json::json;
 
-use crate::world::{MEND, SEND, World, break_entries, ending, until};
+use crate::world::{MEND, SEND, World, break_entries, ending, request, until};
 
 #[tokio::test]
 async fn a_reversal_succeeds_at_most_once() {
@@ -75,7 +76,9 @@ async fn a_reversal_killed_between_its_steps_is_finished_by_recovery() {
 #[tokio::test]
 async fn a_take_back_that_outlasts_the_deadline_is_fenced() {
     let world = World::new().await;
-    world.expect(0, &format!("{SEND} --deadline 4s")).await;
+    world.debit_ahead(&Request { deadline_seconds: Some(2), ..request("t1", 30) }, Policy::default()).await;
+    world.put_off_deadline("t1").await;
+    world.expect(0, &format!("{SEND} --deadline 2s")).await;
     let lock = world.lock_accounts("beta").await;
     assert_eq!(world.json(3, "reverse t1").await["reversal_failure"], "deadline_exceeded");
     drop(lock);

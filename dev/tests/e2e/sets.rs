@@ -14,8 +14,9 @@ use remit_dev::{
 };
 use remit_domain::{Request, Status};
 use serde_json::{Value, json};
+use tokio::{sync::RwLock, task::block_in_place};
 
-use crate::world::{World, between, ending, until};
+use crate::world::{PATIENCE, World, between, ending, until};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Form {
@@ -28,6 +29,8 @@ struct Served {
     world: World<'static>,
     /// Each call, as `check t1`.
     calls: Arc<Mutex<Vec<String>>>,
+    /// No answer is given while this is locked for writing.
+    silence: Arc<RwLock<()>>,
     _service: Box<dyn Any>,
 }
 
@@ -55,17 +58,22 @@ fn answer(calls: &Mutex<Vec<String>>, asked: Asked) -> Result<Value, &'static st
 impl Served {
     async fn new(form: Form, at_once: usize, takes: Duration, fraud: &str) -> Self {
         let (mut world, calls) = (World::idle().await, Arc::default());
-        let log = Arc::clone(&calls);
+        let silence = Arc::new(RwLock::new(()));
+        let (log, gate) = (Arc::clone(&calls), silence.clone());
         let (settings, service): (_, Box<dyn Any>) = match form {
             Form::Queue => {
-                let service = outside::serve_slowly(&world, at_once, takes, move |asked| answer(&log, asked));
+                let service = outside::serve_slowly(&world, at_once, takes, move |asked| {
+                    drop(block_in_place(|| gate.blocking_read()));
+                    answer(&log, asked)
+                });
                 let queue = "task_queue = \"outside\"";
                 (format!("[rails.napas]\n{queue}\n[fraud]\n{queue}\n"), Box::new(service.await.unwrap()))
             }
             Form::Url => {
                 let service = HttpService::start(move |asked| {
-                    let answer = answer(&log, asked);
+                    let (answer, gate) = (answer(&log, asked), gate.clone());
                     async move {
+                        drop(gate.read().await);
                         tokio::time::sleep(takes).await;
                         answer.map(Json).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
                     }
@@ -76,7 +84,7 @@ impl Served {
             }
         };
         world.start_worker(&format!("{settings}{fraud}")).await;
-        Self { world, calls, _service: service }
+        Self { world, calls, silence, _service: service }
     }
 
     fn count(&self, call: &str) -> usize {
@@ -155,7 +163,7 @@ async fn queueing_is_no_timeout(form: Form) {
     for name in ["a", "b", "c"] {
         served.start_batch(name, &Vec::from_iter(rows(name))).await;
     }
-    let client = world.client(Duration::from_secs(120)).await.unwrap();
+    let client = world.client(PATIENCE).await.unwrap();
     let plain = join_all((0..10).map(async |n| {
         let state =
             client.transfer(between(&format!("plain-{n}"), "alpha:alice", "beta:bob", 10)).await.unwrap();
@@ -178,10 +186,15 @@ async fn queueing_is_no_timeout(form: Form) {
 }
 
 async fn a_late_denial_stops_a_transfer_in_review(form: Form, name: &str) {
-    let served = Served::new(form, 8, Duration::from_secs(6), "timeout = \"1s\"").await;
-    let world = &served.world;
+    let served = Served::new(form, 8, Duration::ZERO, "timeout = \"1s\"").await;
+    let (world, silence) = (&served.world, served.silence.write().await);
     served.start_batch("b", &["deny-row", "allow-row", "failing-row"].map(|id| dollar(id, "beta:bob"))).await;
     world.expect(0, "transfer alpha:alice beta:bob 1.00 USD --id deny-alone --no-wait").await;
+    for id in ["deny-row", "allow-row", "failing-row", "deny-alone"] {
+        world.await_status(id, "MANUAL_REVIEW").await;
+        until("its run", async || served.has_workflow(id).await).await;
+    }
+    drop(silence);
     for id in ["deny-row", "deny-alone"] {
         let state = world.await_status(id, "COMPENSATED").await;
         let actions: Vec<_> =

@@ -1,11 +1,9 @@
 //! Two ledgers that each have a transfer of one id.
 
-use std::time::Duration;
-
 use remit_domain::{Request, Status, Step};
 use serde_json::json;
 
-use crate::world::{World, between, ending, request, until};
+use crate::world::{PATIENCE, World, between, ending, request, until};
 
 fn held(request: Request) -> Request {
     Request { hold_seconds: Some(3600), ..request }
@@ -15,7 +13,7 @@ fn held(request: Request) -> Request {
 async fn each_ledgers_transfer_of_an_id_has_its_own_run_signals_and_answer() {
     let world = World::new().await;
     world.expect(0, "account fund beta:bob 30.00 --id f1").await;
-    let client = world.client(Duration::from_secs(60)).await.unwrap();
+    let client = world.client(PATIENCE).await.unwrap();
     let of_beta = |id| held(between(id, "beta:bob", "alpha:alice", 1000));
     for id in ["t1", "t2", "t3"] {
         assert_eq!(client.transfer(held(request(id, 20))).await.unwrap().current_step, Step::Hold);

@@ -1,7 +1,5 @@
 //! What a step makes of look-alike names, a clock that was wrong, locked accounts and closing ones.
 
-use std::time::Duration;
-
 use futures::future::join_all;
 use remit_dev::clock;
 use remit_domain::{Action, Actor, Decision, Origin, Part, Policy, Reason, Request, Split, Status, Step};
@@ -10,7 +8,7 @@ use serde_json::json;
 
 use crate::{
     api_world::{ALL, send, told},
-    world::{World, between, ending, request, until},
+    world::{PATIENCE, World, between, ending, request, until},
 };
 
 #[tokio::test]
@@ -25,7 +23,7 @@ async fn names_that_look_alike_are_one_name_by_every_route() {
         .unwrap();
     world.expect(0, "batch pay.csv --id b --yes").await;
     assert_eq!(send(&app, hidden, 10, json!({})).await.state()["transaction_id"], composed);
-    let client = world.client(Duration::from_secs(60)).await.unwrap();
+    let client = world.client(PATIENCE).await.unwrap();
     assert_eq!(client.transfer(request(hidden, 10)).await.unwrap().status, Status::Completed);
     for id in [composed, decomposed, hidden] {
         world.expect(0, &format!("status {id}")).await;
@@ -172,7 +170,7 @@ async fn a_locked_account_holds_up_no_other_row_of_its_set() {
     let mut pack = remit_starter::Pack::default();
     pack.push(between("locked-row", "alpha:locked", "beta:bob", 100));
     pack.push(request("free-row", 1));
-    let client = world.client(Duration::from_secs(60)).await.unwrap();
+    let client = world.client(PATIENCE).await.unwrap();
     client.start_batch(None, pack).await.unwrap();
     world.await_status("free-row", "COMPLETED").await;
 

@@ -20,7 +20,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::{
-    api_world::ALL,
+    api_world::{ALL, post},
     batch_files::{HEADER, PAY, cents, read, rows_stored},
     world::{World, finished, request, until},
 };
@@ -34,7 +34,7 @@ async fn upload(http: &Http, query: &str, rows: &str) -> Reply {
 }
 
 async fn order(http: &Http, path: &str, body: Value) -> Reply {
-    Reply::to(http.posting(&format!("/v1/batches/{path}"), &body).header("prefer", "wait=60")).await.unwrap()
+    post(http, &format!("/v1/batches/{path}"), &body).await
 }
 
 /// The HTTP status with a problem's code or the batch's status.

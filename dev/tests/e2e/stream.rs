@@ -8,7 +8,7 @@ use remit_domain::{Request, Status};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
-use crate::world::{World, between, ending, request, until};
+use crate::world::{PATIENCE, World, between, ending, request, until};
 
 #[tokio::test]
 async fn each_line_is_answered_before_the_next_is_sent_and_a_bad_one_stops_nothing() {
@@ -31,7 +31,7 @@ async fn each_line_is_answered_before_the_next_is_sent_and_a_bad_one_stops_nothi
     assert_eq!(ask(&line(request("t1", 40))).await["error"], "id_conflict");
     assert_eq!(ending(&ask(&line(request("t2", 500))).await), "FAILED insufficient_funds");
     assert_eq!(
-        ask(&line(Request { hold_seconds: Some(60), ..request("t3", 1) })).await["current_step"],
+        ask(&line(Request { hold_seconds: Some(3600), ..request("t3", 1) })).await["current_step"],
         "hold"
     );
     assert_eq!(ask(&line(request("t1", 30))).await, paid);
@@ -45,7 +45,7 @@ async fn crossing_transfers_and_a_payroll_settle_on_a_small_pool_and_share_workf
     let world = World::with("connections_max = 5").await;
     world.open_accounts([("alpha:ann".into(), 100)]).await.unwrap();
     world.expect(0, "account fund beta:bob 100 --id f1").await;
-    let client = world.client(Duration::from_secs(90)).await.unwrap();
+    let client = world.client(PATIENCE).await.unwrap();
     let routes = [
         ("alpha:alice", "beta:bob"),
         ("beta:bob", "alpha:alice"),
@@ -76,7 +76,7 @@ async fn a_caller_is_answered_while_anothers_ledger_is_down_and_that_one_when_it
     let beta = world.proxy("beta").await;
     world.start_worker("").await;
     beta.set(Fault::Down);
-    let client = world.client(Duration::from_secs(60)).await.unwrap();
+    let client = world.client(PATIENCE).await.unwrap();
     let unaffected = async {
         let state = client.transfer(between("t2", "alpha:alice", "alpha:ann", 100)).await;
         beta.set(Fault::None);

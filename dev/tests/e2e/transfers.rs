@@ -3,7 +3,7 @@
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use crate::world::{SEND, World, ending, request, until};
+use crate::world::{PATIENCE, SEND, World, ending, request, until};
 
 const EXECUTE: &str =
     "workflow execute --type MoneyTransfer --task-queue remit --output json --command-timeout 60s";
@@ -87,14 +87,17 @@ async fn a_changed_field_is_a_conflict_while_running_and_after() {
 }
 
 #[tokio::test]
-async fn of_two_requests_sent_at_once_under_one_id_one_applies() {
+async fn of_two_requests_sent_at_once_under_one_id_the_first_applies() {
     let world = World::new().await;
-    let (thirty, forty) =
-        tokio::join!(world.remit(SEND), world.remit("transfer alpha:alice beta:bob 40.00 USD --id t1"));
-    match (thirty.code, forty.code) {
-        (0, 5) => world.ends_with(70, 30).await,
-        (5, 0) => world.ends_with(60, 40).await,
-        _ => panic!("{thirty:#?} {forty:#?}"),
+    for (id, first, second) in [("t1", 10, 20), ("t2", 20, 10)] {
+        let send = |dollars| format!("transfer alpha:alice beta:bob {dollars} USD --id {id}");
+        let (lock, bob) = (world.lock_accounts("alpha").await, world.balances().await.1);
+        world.expect(0, &format!("{} --no-wait", send(first))).await;
+        world.complains(5, &format!("{} --wait 1s", send(second)), "its debit has not answered").await;
+        drop(lock);
+        world.await_status(id, "COMPLETED").await;
+        world.complains(5, &send(second), "already used").await;
+        world.ends_with(100 - bob - first, bob + first).await;
     }
 }
 
@@ -121,7 +124,7 @@ async fn a_refused_credit_is_refunded_and_reported_as_that_everywhere() {
     assert_eq!(state["executed_steps"], json!(["debit", "refund"]));
     let failure = &world.failure("transfer-t1").await["applicationFailureInfo"];
     assert_eq!(failure["type"], "account_closed");
-    let client = world.client(std::time::Duration::from_secs(30)).await.unwrap();
+    let client = world.client(PATIENCE).await.unwrap();
     let run = client.latest_run(None, &"t1".parse().unwrap()).await.unwrap().unwrap();
     assert_eq!(json!(run.wait(|_| false).await.unwrap()), state, "the failure's details are the state");
     assert_eq!(world.json(0, "status t1").await, state);
@@ -198,7 +201,7 @@ async fn any_client_can_send_plain_json_and_a_malformed_input_fails_the_run() {
 #[tokio::test]
 async fn an_idempotency_key_is_the_id_and_the_label_is_not_compared() {
     let world = World::new().await;
-    let client = world.client(std::time::Duration::from_secs(30)).await.unwrap();
+    let client = world.client(PATIENCE).await.unwrap();
     for label in ["first", "second"] {
         let keyed = remit_domain::Request { idempotency_key: "key".parse().ok(), ..request(label, 30) };
         assert_eq!(&*client.transfer_alone(keyed).await.unwrap().transaction_id, "key");

@@ -1,6 +1,6 @@
 //! What release 0.1.0 stored, and schemas newer than the program.
 
-use std::{collections::BTreeSet, fs, time::Duration};
+use std::{collections::BTreeSet, fs};
 
 use chrono::{NaiveDateTime, TimeDelta, Utc};
 use futures::future::join_all;
@@ -8,7 +8,7 @@ use remit_dev::{binaries::checkout, receiver::Receiver};
 use remit_domain::{Status, Time};
 use serde_json::{Value, json};
 
-use crate::world::{SEND, World, between, ending, until};
+use crate::world::{PATIENCE, SEND, World, between, ending, until};
 
 const PAY: &str = "batch paid.csv --yes --from alpha:co --currency USD --ledger beta --id";
 
@@ -199,7 +199,7 @@ async fn a_migration_gives_up_on_a_lock_and_carries_on_after_a_kill() {
 async fn a_worker_serves_a_newer_schema_that_only_adds_and_erases_nothing() {
     let mut world = World::new().await;
     world.expect(4, &format!("{SEND} --hold 1h")).await;
-    let client = world.client(Duration::from_secs(120)).await.unwrap();
+    let client = world.client(PATIENCE).await.unwrap();
     let traffic = join_all((0..8).map(async |caller| {
         for number in 0..25 {
             let request = between(&format!("{caller}-{number}"), "alpha:alice", "beta:bob", 10);

@@ -1,6 +1,6 @@
 //! The worker as a service: starting, stopping, and what it shows of itself.
 
-use std::{fs, time::Duration};
+use std::fs;
 
 use futures::future::join_all;
 use nix::sys::signal::Signal;
@@ -8,7 +8,7 @@ use remit_dev::{binaries::checkout, proxy::Fault, services::Services};
 use remit_domain::Status;
 use serde_json::Value;
 
-use crate::world::{SEND, World, between, request, until};
+use crate::world::{PATIENCE, SEND, World, between, request, until};
 
 impl World<'_> {
     /// A worker must refuse to start, and say this.
@@ -136,7 +136,7 @@ async fn a_silent_ledger_takes_neither_the_others_slots_nor_all_connections() {
     let beta = world.proxy("beta").await;
     world.start_worker("connections_max = 4").await;
     beta.set(Fault::Stalled);
-    let client = world.client(Duration::from_secs(90)).await.unwrap();
+    let client = world.client(PATIENCE).await.unwrap();
     // More than the worker has slots.
     let stuck = join_all(
         (0..120).map(|number| client.start(between(&number.to_string(), "alpha:alice", "beta:bob", 25))),
@@ -162,7 +162,7 @@ async fn a_silent_ledger_takes_neither_the_others_slots_nor_all_connections() {
 #[tokio::test]
 async fn metrics_and_logs_count_each_transfer_once_and_hold_no_secret() {
     let mut world = World::with("[limits.USD]\nreview_above = \"50.00\"").await;
-    let client = world.client(Duration::from_secs(30)).await.unwrap();
+    let client = world.client(PATIENCE).await.unwrap();
     world.expect(4, "transfer alpha:alice beta:bob 60 USD --id t0").await;
     let first_log = world.worker.as_ref().unwrap().logged();
     world.start_worker("[limits.USD]\nreview_above = \"50.00\"").await;

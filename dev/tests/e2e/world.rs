@@ -12,7 +12,7 @@ use remit_dev::{
     services::Services,
     site::{Ran, Site, Worker},
 };
-use remit_domain::{Money, Policy, Request};
+use remit_domain::{Money, Policy, RailPolicy, Request};
 use remit_ledger::Ledgers;
 use serde_json::{Value, json};
 use sqlx::{AssertSqlSafe, PgConnection};
@@ -20,6 +20,9 @@ use tokio::{process::Child, sync::OnceCell};
 
 /// 30.00 from alice to bob, as `t1`.
 pub const SEND: &str = "transfer alpha:alice beta:bob 30.00 USD --id t1";
+
+/// How long a test waits for what must happen. Only a failing test waits it out.
+pub const PATIENCE: Duration = Duration::from_secs(180);
 
 pub struct World<'a> {
     pub site: Site,
@@ -98,9 +101,11 @@ impl<'a> World<'a> {
         format!("{}{ledger}", self.prefix)
     }
 
-    /// Runs `remit`, which must exit with `code`.
+    /// Runs `remit`, which must exit with `code`. One that tells of an ending is given time to reach it.
     pub async fn expect(&self, code: i32, arguments: &str) -> Ran {
-        let ran = self.remit(arguments).await;
+        let awaits_ending = matches!(code, 0 | 3) && !arguments.contains("-wait");
+        let wait = if awaits_ending { format!("--wait {}s", PATIENCE.as_secs()) } else { String::new() };
+        let ran = self.remit(&format!("{arguments} {wait}")).await;
         assert_eq!(ran.code, code, "remit {arguments}: {ran:#?}");
         ran
     }
@@ -192,14 +197,18 @@ impl<'a> World<'a> {
     }
 
     pub async fn await_lock_wait(&self, ledger: &str) {
+        self.await_lock_waits(ledger, 1).await;
+    }
+
+    pub async fn await_lock_waits(&self, ledger: &str, count: i64) {
         let waits = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
-        until("a step to wait for a lock", async || self.number(ledger, waits).await > 0).await;
+        until("a step to wait for a lock", async || self.number(ledger, waits).await >= count).await;
     }
 
     /// Waits until a field of the transfer's state has this value, and returns the state.
     pub async fn await_state(&self, id: &str, field: &str, value: &str) -> Value {
         let mut state = Value::Null;
-        let reached = remit_dev::eventually(value, Duration::from_secs(180), async || {
+        let reached = remit_dev::eventually(value, PATIENCE, async || {
             state = self.remit(&format!("status {id} --json")).await.json();
             (state[field] == value).then_some(())
         });
@@ -209,15 +218,6 @@ impl<'a> World<'a> {
 
     pub async fn await_status(&self, id: &str, status: &str) -> Value {
         self.await_state(id, "status", status).await
-    }
-
-    /// Spares a test the minute after which recovery takes an open transfer.
-    pub async fn make_overdue(&self) {
-        self.sql(
-            "alpha",
-            "UPDATE remit.open_transfers SET due_at = now() WHERE due_at < now() + interval '1 minute'",
-        )
-        .await;
     }
 
     /// The books are sound, nothing is in flight, and alice and bob have these balances.
@@ -242,9 +242,7 @@ impl<'a> World<'a> {
 }
 
 pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
-    remit_dev::eventually(what, Duration::from_secs(180), async || holds().await.then_some(()))
-        .await
-        .unwrap();
+    remit_dev::eventually(what, PATIENCE, async || holds().await.then_some(())).await.unwrap();
 }
 
 pub async fn finished(child: Child) -> Ran {
@@ -259,6 +257,13 @@ pub fn request(id: &str, dollars: i64) -> Request {
 pub fn between(id: &str, source: &str, target: &str, minor: i64) -> Request {
     let amount = Money::new(minor, "USD".parse().unwrap()).unwrap();
     Request::new(id.parse().unwrap(), source.parse().unwrap(), target.parse().unwrap(), amount)
+}
+
+/// With the rail `napas`, on this task queue or else behind a URL.
+pub fn napas(task_queue: Option<&str>) -> Policy {
+    let hour = Duration::from_secs(3600);
+    let rail = RailPolicy { task_queue: task_queue.map(Into::into), timeout: hour, key_lifetime: 240 * hour };
+    Policy { rails: [("napas".parse().unwrap(), rail)].into(), ..Policy::default() }
 }
 
 /// A state's status and reason, as `COMPENSATED cancelled`.

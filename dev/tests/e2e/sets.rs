@@ -154,8 +154,8 @@ async fn each_row_gets_its_own_verdict_and_outcome(form: Form, name: &str) {
 
 /// The backlog takes more than twice the timeout, and the last set starts behind all the others.
 async fn queueing_is_no_timeout(form: Form) {
-    let settings = "timeout = \"5s\"\nabove = { USD = \"0.10\" }";
-    let served = Served::new(form, 4, Duration::from_millis(400), settings).await;
+    let settings = "timeout = \"20s\"\nabove = { USD = \"0.10\" }";
+    let served = Served::new(form, 4, Duration::from_millis(1300), settings).await;
     let world = &served.world;
     let rows = |name: &'static str| {
         (0..32).map(move |n| between(&format!("{name}-{n}"), "alpha:alice", "beta:bob", 50))

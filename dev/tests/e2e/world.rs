@@ -127,10 +127,14 @@ impl<'a> World<'a> {
         self.remit(&format!("{arguments} --config empty.toml --json")).await
     }
 
-    /// Runs Temporal's own CLI.
+    /// Runs Temporal's own CLI. A loaded server may turn a call away before it has any effect.
     pub async fn temporal(&self, arguments: &str) -> Ran {
-        let mut cli = tokio::process::Command::from(self.command(&self.services.temporal.program));
-        cli.args(shlex::split(arguments).unwrap()).output().await.unwrap().into()
+        let run = async || {
+            let mut cli = tokio::process::Command::from(self.command(&self.services.temporal.program));
+            let ran = Ran::from(cli.args(shlex::split(arguments).unwrap()).output().await.unwrap());
+            (!ran.stderr.contains("Workflow is busy")).then_some(ran)
+        };
+        remit_dev::eventually("Temporal to take the call", PATIENCE, run).await.unwrap()
     }
 
     pub async fn workflow(&self, verb: &str, id: &str, rest: &str) -> Ran {

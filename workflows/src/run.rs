@@ -60,7 +60,9 @@ impl Run {
                 let (first, second) = (&other.decision, &signal.decision);
                 let is_same =
                     (&first.action, &first.part, first.seen) == (&second.action, &second.part, second.seen);
-                is_same || !is_patched()
+                // Each signal that is ignored shows a cause of its own.
+                let has_own_cause = matches!(first.action, Action::Ignore { .. }) && first.why != second.why;
+                is_same && !has_own_cause || !is_patched()
             }
             Waiting::Signal(_) => false,
         };

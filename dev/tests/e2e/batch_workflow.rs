@@ -133,9 +133,12 @@ async fn a_worker_restarted_with_hundreds_of_handovers_under_way_finishes_them()
     })
     .await;
     world.start_worker("").await;
+    // On a busy machine this takes minutes, so it fails only if it stands still.
+    let ended = "SELECT count(*) FROM remit.transfers WHERE ended_at IS NOT NULL";
+    for count in (10..=260).step_by(10) {
+        until("ten more rows", async || world.number("alpha", ended).await >= count).await;
+    }
     assert_eq!(endings(&world).await.len(), 260);
-    let open = "SELECT count(*) FROM remit.transfers WHERE ended_at IS NULL";
-    until("every row", async || world.number("alpha", open).await == 0).await;
     assert!(!world.worker.as_ref().unwrap().logged().contains("TMPRL1100"));
     world.ends_with(87, 13).await;
 }

@@ -35,19 +35,18 @@ pub(crate) struct Written<'a> {
     number: &'a str,
     /// What stands before and after the number, less its plus or minus.
     signs: [String; 2],
+    /// The dot of `Rs.50` may end the sign or start the number.
+    follows_dot: bool,
 }
 
 impl<'a> Written<'a> {
     pub fn split(text: &'a str) -> Option<Self> {
         let is_digit = |c: char| c.is_ascii_digit();
         let (mut start, end) = (text.find(is_digit)?, text.rfind(is_digit)? + 1);
-        if let Some(before) = text[..start].strip_suffix(['.', ',']) {
-            match before.ends_with(char::is_alphabetic) {
-                // The dot of `Rs.50` may end the sign or start the number.
-                true if end - start <= 2 => return None,
-                true => {}
-                false => start -= 1,
-            }
+        let before_dot = text[..start].strip_suffix(['.', ',']);
+        let follows_dot = before_dot.is_some_and(|before| before.ends_with(char::is_alphabetic));
+        if before_dot.is_some() && !follows_dot {
+            start -= 1;
         }
         let mut signs = [&text[..start], &text[end..]].map(|sign| sign.trim().to_lowercase());
         let around: String = signs.concat().chars().filter(|c| "+-−()".contains(*c)).collect();
@@ -62,12 +61,14 @@ impl<'a> Written<'a> {
                 sign.retain(|c| c != '.');
             }
         }
-        Some(Self { is_negative, number: &text[start..end], signs })
+        Some(Self { is_negative, number: &text[start..end], signs, follows_dot })
     }
 
-    /// Only the amount's own currency may stand beside it.
+    /// Only the amount's own currency may stand beside it, and not so that it could be a fraction.
     pub fn is_in(&self, currency: Option<Currency>) -> bool {
-        self.signs.iter().all(|sign| sign.is_empty() || currency.is_some_and(|own| is_sign_of(own, sign)))
+        let may_be_fraction = |own: Currency| self.follows_dot && self.number.len() <= own.decimals().max(2);
+        let fits = |sign, own| is_sign_of(own, sign) && !may_be_fraction(own);
+        self.signs.iter().all(|sign| sign.is_empty() || currency.is_some_and(|own| fits(sign, own)))
     }
 
     pub fn has(&self, mark: DecimalMark) -> bool {

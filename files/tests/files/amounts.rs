@@ -51,6 +51,14 @@ fn an_amount_that_may_mean_something_else_is_refused() {
 }
 
 #[test]
+fn a_dot_after_a_sign_is_doubted_for_as_many_digits_as_the_currency_has_decimals() {
+    assert_refused("to;amount\na;KWD.500\n", "currency=KWD", "not an amount of KWD");
+    assert_refused("to;amount\na;CLF.125\n", "currency=CLF", "not an amount of CLF");
+    assert_reads("to;amount\na;KWD .500\nb;KWD.5000\n", "currency=KWD", "2 a 500 / 3 b 5000000");
+    assert_reads("to;amount\na;Rs.500\n", "currency=INR", "2 a 50000");
+}
+
+#[test]
 fn one_decimal_mark_holds_for_a_file_wherever_it_is_proved() {
     assert_reads("to;amount\na;1.234\nb;2,50\n", "", "2 a 123400 / 3 b 250");
     assert_refused("to,amount\na,50.000\n", "currency=VND", "two ways");

@@ -147,6 +147,14 @@ impl Decision {
     pub fn automatic(action: Action, why: impl Into<Note>) -> Self {
         Self::new(action, "remit", why)
     }
+
+    /// What the state shows of a signal that did nothing.
+    pub fn ignored(&self, why: impl Into<Note>) -> Self {
+        match &self.action {
+            Action::Ignore { .. } => self.clone(),
+            action => Self::new(Action::Ignore { signal: action.to_string().into() }, self.by.clone(), why),
+        }
+    }
 }
 
 /// A decision that took effect.

@@ -67,8 +67,9 @@ pub use notice::{Noted, Notice};
 pub use offers::{Involvement, Offers, Verb};
 pub use order::{Decided, Effect, Order};
 pub use overview::{BATCHES_COUNTED_MAX, Endings, Outage, Overview};
-pub use page::{Cursor, PAGE_ROWS_MAX, Page};
+pub use page::{PAGE_ROWS_MAX, Page};
 pub use recover::Recovered;
+pub use remit_domain::Cursor;
 pub use remit_ledger::{
     AccountView, Balance, EVENTS_COUNTED_MAX, Entry, Filter, Journal, LineKind, Queue, StatementEntry,
     TrialBalance, TrialLine, Undelivered,

@@ -1,9 +1,8 @@
 //! Lists, a page at a time.
 
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use remit_domain::{AccountId, Invalid};
+use remit_domain::{AccountId, Cursor, Invalid};
 use remit_ledger::Ledger;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Serialize, de::DeserializeOwned};
 use utoipa::ToSchema;
 
 pub const PAGE_ROWS_MAX: u32 = 10_000;
@@ -15,27 +14,12 @@ pub struct Page<T> {
     pub next: Option<Cursor>,
 }
 
-/// A place in one list. What it holds is not for callers to read.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct Cursor(pub String);
-
 impl<T> Page<T> {
     /// `rows` has more than `limit` exactly when there is a next page.
     pub(crate) fn of<P: Serialize>(mut rows: Vec<T>, limit: u32, place: impl Fn(&T) -> P) -> Self {
         let has_more = rows.len() > limit as usize;
         rows.truncate(limit as usize);
         Self { next: rows.last().filter(|_| has_more).map(|last| Cursor::at(&place(last))), data: rows }
-    }
-}
-
-impl Cursor {
-    /// The place after a transfer, named as `t1` or `alpha:t1`, in a list of transfers.
-    pub fn after_transfer(name: &str) -> Self {
-        Self::at(&name)
-    }
-
-    fn at(place: &impl Serialize) -> Self {
-        Self(BASE64_URL_SAFE_NO_PAD.encode(serde_json::to_vec(place).expect("a place is plain data")))
     }
 }
 
@@ -48,14 +32,7 @@ pub(crate) fn place<P: DeserializeOwned>(after: Option<&Cursor>, limit: u32) -> 
             format!("is out of range; give 1 to {PAGE_ROWS_MAX}"),
         ));
     }
-    let read = |Cursor(text): &Cursor| {
-        let place =
-            BASE64_URL_SAFE_NO_PAD.decode(text).ok().and_then(|json| serde_json::from_slice(&json).ok());
-        place.ok_or_else(|| {
-            Invalid::new("cursor", text, "is not from this list; give the one that its last page gave")
-        })
-    };
-    after.map(read).transpose()
+    after.map(Cursor::place).transpose()
 }
 
 /// Fills a page that has a row for each account, from one ledger after another.

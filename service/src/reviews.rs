@@ -3,7 +3,7 @@
 use std::{future::pending, time::Duration};
 
 use futures::future::{join_all, try_join_all};
-use remit_domain::{Action, Decision, Invalid, LedgerName, Note, Refusal, Seen, State, Time};
+use remit_domain::{Action, Decision, Invalid, LedgerName, Note, Refusal, Seen, State, Time, TransferId};
 
 use crate::{
     Caller, Cursor, Decided, Effect, Error, Order, Page, Permission, Queue, Result, Service, order, page,
@@ -28,13 +28,13 @@ impl Service {
         limit: u32,
     ) -> Result<Page<State>> {
         caller.require(Permission::Read)?;
-        let after: Option<(Time, String, LedgerName)> = page::place(after, limit)?;
-        let first = after.as_ref().map_or((Time::UNIX_EPOCH, ""), |(since, id, _)| (*since, id));
+        let after: Option<(Time, TransferId, LedgerName)> = page::place(after, limit)?;
+        let first = after.as_ref().map_or((Time::UNIX_EPOCH, ""), |(since, id, _)| (*since, &**id));
         // The row at the cursor may be among them.
         let found = try_join_all(self.ledgers()?.iter().map(|ledger| ledger.queue(queue, first, limit + 2)));
         let placed = found.await?.into_iter().flatten();
         let placed =
-            placed.map(|(since, row)| ((since, row.request.id().to_string(), row.request.ledger()), row));
+            placed.map(|(since, row)| ((since, row.request.id().clone(), row.request.ledger()), row));
         let mut rows: Vec<_> = placed.filter(|(place, _)| Some(place) > after.as_ref()).collect();
         rows.sort_by(|(one, _), (other, _)| one.cmp(other));
         let Page { data, next } = Page::of(rows, limit, |(place, _)| place.clone());

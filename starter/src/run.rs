@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use remit_domain::{Action, Decision, Part, Request, RequestError, State};
-use remit_workflows::{Json, MoneyTransfer, Signal};
+use remit_domain::{Action, Decision, Part, Request, RequestError, Signal, State};
+use remit_workflows::{Json, MoneyTransfer};
 use temporalio_client::{
     UntypedSignal,
     errors::{WorkflowGetResultError, WorkflowInteractionError},

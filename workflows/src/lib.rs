@@ -23,6 +23,5 @@ pub use json::Json;
 pub use markdown::summary;
 pub use names::SENDER_MEMO;
 pub use reverse::{Reversal, ReverseTransfer};
-pub use signal::Signal;
 pub use stored_batch::{BatchLane, StoredBatch};
 pub use transfer::MoneyTransfer;

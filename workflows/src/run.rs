@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 
-use remit_domain::{Action, Decision, Progress, Request, Seen, State, Step, Time};
+use remit_domain::{Action, Decision, Progress, Request, Seen, SignalKind, State, Step, Time};
 use temporalio_common::data_converters::RawValue;
 
-use crate::signal::{Kind, Received, ignored};
+use crate::signal::Received;
 
 #[derive(Default)]
 pub(crate) struct Run {
@@ -40,22 +40,22 @@ impl Run {
     }
 
     /// `is_patched` is asked only where release 0.1 would have stored more or fewer decisions.
-    pub fn signal(&mut self, kind: Kind, payload: RawValue, is_patched: impl Fn() -> bool) {
+    pub fn signal(&mut self, kind: SignalKind, payload: RawValue, is_patched: impl Fn() -> bool) {
         let mut signal =
             Received::read(kind, payload, self.open_review_since().map_or(Seen::Nothing, Seen::Review));
         if signal.was_kept_as_released() && !is_patched() {
             let own = self.request.as_ref().map(Request::ledger);
             if signal.ledger.take() != own {
-                signal.decision = ignored(&signal.decision, "it was not understood");
+                signal.decision = signal.decision.ignored("it was not understood");
             }
         }
         let is_twin = |waiting: &Waiting| match waiting {
             Waiting::Own(own) => {
-                own.action == Action::Cancel && kind == Kind::Cancel && signal.ledger.is_none()
+                own.action == Action::Cancel && kind == SignalKind::Cancel && signal.ledger.is_none()
             }
             // The row may have been read already for an earlier wake.
             Waiting::Signal(other)
-                if other.kind == kind && other.ledger == signal.ledger && kind != Kind::Wake =>
+                if other.kind == kind && other.ledger == signal.ledger && kind != SignalKind::Wake =>
             {
                 let (first, second) = (&other.decision, &signal.decision);
                 let is_same =
@@ -88,7 +88,7 @@ impl Run {
         if matches!(decision.action, Action::Fraud(_)) {
             for place in 0..self.inbox.len() {
                 let waiting = &self.inbox[place];
-                if let (Waiting::Signal(Received { kind: Kind::Approve, .. }), Some(early)) =
+                if let (Waiting::Signal(Received { kind: SignalKind::Approve, .. }), Some(early)) =
                     (waiting, self.meant(waiting))
                 {
                     self.inbox[place] = Waiting::Own(early.clone());
@@ -121,7 +121,7 @@ impl Run {
         match waiting {
             _ if self.as_stray(waiting).is_some() => None,
             // A run that is taking a step carries its row already, and is not disturbed.
-            Waiting::Signal(signal) if signal.kind == Kind::Carry && !is_at_gate => None,
+            Waiting::Signal(signal) if signal.kind == SignalKind::Carry && !is_at_gate => None,
             Waiting::Signal(Received { decision, .. }) | Waiting::Own(decision) => Some(decision),
         }
     }

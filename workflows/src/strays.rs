@@ -3,7 +3,7 @@
 use std::pin::pin;
 
 use futures::future::{Either, select};
-use remit_domain::{Decision, Request, TransferId};
+use remit_domain::{Decision, Request, SignalKind, TransferId};
 use temporalio_sdk::WorkflowContext;
 
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
     json,
     names::{BY_LEDGER, signal_run, start_run},
     run::HasRun,
-    signal::{Kind, Received, ignored},
+    signal::Received,
 };
 
 type Context = WorkflowContext<MoneyTransfer>;
@@ -41,7 +41,8 @@ pub(crate) async fn pass_on_during<T>(ctx: &Context, work: impl Future<Output = 
 /// The error is what this transfer's state should show of a signal that has reached nobody.
 async fn pass_on(ctx: &Context, stray: &Received) -> Result<(), Decision> {
     let Some(ledger) = &stray.ledger else { return Ok(()) };
-    let request = Request::from_json(json::bytes(&stray.payload)).ok().filter(|_| stray.kind == Kind::Carry);
+    let request =
+        Request::from_json(json::bytes(&stray.payload)).ok().filter(|_| stray.kind == SignalKind::Carry);
     let Some(id) = request.as_ref().map(|request| request.id().clone()).or_else(|| own_id(ctx)) else {
         return Ok(());
     };
@@ -49,18 +50,24 @@ async fn pass_on(ctx: &Context, stray: &Received) -> Result<(), Decision> {
     let has_arrived = match (stray.kind, request) {
         _ if to == ctx.workflow_id() => false,
         (_, Some(request)) if start_run(ctx, to, &request, payload.clone()).await => true,
-        (Kind::Carry, _) => signal_run(ctx, to, MoneyTransfer::carry_transaction_signal, payload).await,
-        (Kind::Cancel, _) => signal_run(ctx, to, MoneyTransfer::cancel_transaction_signal, payload).await,
-        (Kind::Capture, _) => signal_run(ctx, to, MoneyTransfer::capture_transaction_signal, payload).await,
-        (Kind::Approve, _) => signal_run(ctx, to, MoneyTransfer::approve_transaction_signal, payload).await,
-        (Kind::Retry, _) => signal_run(ctx, to, MoneyTransfer::retry_transaction_signal, payload).await,
-        (Kind::Wake, _) => signal_run(ctx, to, MoneyTransfer::wake_transaction_signal, payload).await,
+        (SignalKind::Carry, _) => signal_run(ctx, to, MoneyTransfer::carry_transaction_signal, payload).await,
+        (SignalKind::Cancel, _) => {
+            signal_run(ctx, to, MoneyTransfer::cancel_transaction_signal, payload).await
+        }
+        (SignalKind::Capture, _) => {
+            signal_run(ctx, to, MoneyTransfer::capture_transaction_signal, payload).await
+        }
+        (SignalKind::Approve, _) => {
+            signal_run(ctx, to, MoneyTransfer::approve_transaction_signal, payload).await
+        }
+        (SignalKind::Retry, _) => signal_run(ctx, to, MoneyTransfer::retry_transaction_signal, payload).await,
+        (SignalKind::Wake, _) => signal_run(ctx, to, MoneyTransfer::wake_transaction_signal, payload).await,
     };
-    if has_arrived || matches!(stray.kind, Kind::Carry | Kind::Wake) {
+    if has_arrived || matches!(stray.kind, SignalKind::Carry | SignalKind::Wake) {
         return Ok(());
     }
     let why = format!("it names the ledger {ledger}, which has no workflow for this id");
-    Err(ignored(&stray.decision, why))
+    Err(stray.decision.ignored(why))
 }
 
 fn own_id(ctx: &Context) -> Option<TransferId> {

@@ -1,6 +1,6 @@
 //! `MoneyTransfer`: one transfer, with its signals and its query. The story is in [`Saga`].
 
-use remit_domain::{Reason, Request, RequestError, State, Status};
+use remit_domain::{Reason, Request, RequestError, SignalKind, State, Status};
 use temporalio_common::data_converters::RawValue;
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{
@@ -12,7 +12,6 @@ use crate::{
     json, names,
     run::{HasRun, Run},
     saga::{Ending, Saga},
-    signal::Kind,
     strays,
 };
 
@@ -54,36 +53,36 @@ impl MoneyTransfer {
 
     #[signal]
     pub fn cancel_transaction_signal(&mut self, ctx: &mut SyncWorkflowContext<Self>, payload: RawValue) {
-        self.receive(ctx, Kind::Cancel, payload);
+        self.receive(ctx, SignalKind::Cancel, payload);
     }
 
     #[signal]
     pub fn capture_transaction_signal(&mut self, ctx: &mut SyncWorkflowContext<Self>, payload: RawValue) {
-        self.receive(ctx, Kind::Capture, payload);
+        self.receive(ctx, SignalKind::Capture, payload);
     }
 
     #[signal]
     pub fn approve_transaction_signal(&mut self, ctx: &mut SyncWorkflowContext<Self>, payload: RawValue) {
-        self.receive(ctx, Kind::Approve, payload);
+        self.receive(ctx, SignalKind::Approve, payload);
     }
 
     /// Reads the row again and tries its step now.
     #[signal]
     pub fn retry_transaction_signal(&mut self, ctx: &mut SyncWorkflowContext<Self>, payload: RawValue) {
-        self.receive(ctx, Kind::Retry, payload);
+        self.receive(ctx, SignalKind::Retry, payload);
     }
 
     /// The same, when nobody has decided anything or the decision is in the ledger already.
     #[signal]
     pub fn wake_transaction_signal(&mut self, ctx: &mut SyncWorkflowContext<Self>, payload: RawValue) {
-        self.receive(ctx, Kind::Wake, payload);
+        self.receive(ctx, SignalKind::Wake, payload);
     }
 
     /// From a batch that found this run's id held. The payload is the input of the run that it
     /// could not start, which this one starts if it is another ledger's.
     #[signal]
     pub fn carry_transaction_signal(&mut self, ctx: &mut SyncWorkflowContext<Self>, input: RawValue) {
-        self.receive(ctx, Kind::Carry, input);
+        self.receive(ctx, SignalKind::Carry, input);
     }
 
     #[query]
@@ -93,7 +92,7 @@ impl MoneyTransfer {
 }
 
 impl MoneyTransfer {
-    fn receive(&mut self, ctx: &SyncWorkflowContext<Self>, kind: Kind, payload: RawValue) {
+    fn receive(&mut self, ctx: &SyncWorkflowContext<Self>, kind: SignalKind, payload: RawValue) {
         self.run.signal(kind, payload, || ctx.patched("signals-are-understood"));
     }
 }

@@ -4,5 +4,6 @@ mod memory;
 mod model;
 mod outside;
 mod properties;
+mod reading;
 mod scenarios;
 mod simulation;

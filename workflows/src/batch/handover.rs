@@ -1,11 +1,11 @@
 //! What a batch owes to the workflows that its rows have of their own.
 
-use remit_domain::{Request, Step};
+use remit_domain::{Request, Signal, Step};
 use temporalio_sdk::{WorkflowContext, workflows::join_all};
 
 use super::row::Row;
 use crate::{
-    Json, MoneyTransfer, Signal,
+    Json, MoneyTransfer,
     names::{BY_LEDGER, signal_run, start_run, with_review},
 };
 

@@ -10,13 +10,19 @@ mod totals;
 mod workbooks;
 mod writing;
 
+use std::path::Path;
+
 use proptest::test_runner::{Config, RngSeed};
 use remit_files::{Options, Outline, Payment, read_payments};
 use tempfile::NamedTempFile;
 
 fn file(content: impl AsRef<[u8]>) -> NamedTempFile {
     let file = NamedTempFile::new().unwrap();
-    std::fs::write(&file, content).unwrap();
+    std::fs::write(&file, &content).unwrap();
+    // `fuzz/run tables` starts from these files.
+    if let Some(corpus) = std::env::var_os("REMIT_FUZZ_CORPUS").filter(|_| content.as_ref().len() < 1 << 15) {
+        std::fs::copy(&file, Path::new(&corpus).join(file.path().file_name().unwrap())).unwrap();
+    }
     file
 }
 

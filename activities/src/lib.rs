@@ -220,7 +220,10 @@ impl Activities {
                 let ledger = self.ledgers.get(&lane.ledger)?;
                 ledger.decide_batch(&lane.batch, BatchAction::Cancel, &cancel.actor(), &cancel.why).await?;
             }
-            self.ledgers.carry_batch(&lane.ledger, &lane.batch, workflow(&ctx)).await
+            // The run that takes over from a failed check meets the same error, and reports it.
+            let check =
+                |rows| async { self.outside.check_fraud(&lane.ledger, rows, workflow(&ctx)).await.ok() };
+            self.ledgers.carry_batch(&lane.ledger, &lane.batch, workflow(&ctx), check).await
         };
         self.attempt(&ctx, carry).await.map(Json)
     }

@@ -213,7 +213,11 @@ impl BatchPayout {
     }
 
     async fn give_turn(&self) {
-        self.race.ledgers.carry_batch(self.race.alpha().name(), &"b1".parse().unwrap(), None).await.unwrap();
+        self.race
+            .ledgers
+            .carry_batch(self.race.alpha().name(), &"b1".parse().unwrap(), None, |_| async { None })
+            .await
+            .unwrap();
     }
 
     async fn claim(&self) -> Ruled {

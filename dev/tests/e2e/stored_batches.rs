@@ -12,6 +12,7 @@ use nix::{
 use remit_dev::{
     http::{Http, Reply},
     outside::{self, Asked},
+    outside_http::HttpService,
     proxy::Fault,
 };
 use remit_domain::{Action, Actor, Decision, Origin, Policy, Reason, Refusal};
@@ -79,6 +80,29 @@ async fn ctrl_c_pauses_and_the_same_command_goes_on_to_the_bank() {
     assert_eq!(paused["statuses"], json!({"COMPLETED": 100, "NOT_SENT": 30}));
     assert_eq!(world.json(0, PAY).await["paid_minor"], json!({"USD": 130}));
     assert_eq!(keys.lock().unwrap().len(), 130);
+}
+
+/// The first hundred rows go to Temporal. They show that the service keeps up, so a turn checks the rest.
+#[tokio::test]
+async fn each_row_is_checked_once_and_gets_its_own_verdict_whoever_asks() {
+    let asked = Arc::new(Mutex::new(0));
+    let count = asked.clone();
+    let service = HttpService::start(move |asked| {
+        *count.lock().unwrap() += 1;
+        let Asked::CheckFraud(request) = asked else { panic!("there is no bank") };
+        let decision = ["allow", "deny", "review"][request.amount.minor() as usize % 10];
+        async move { json!({"decision": decision}).to_string() }
+    });
+    let service = service.await.unwrap();
+    let world = World::with(&service.fraud_settings()).await;
+    let rows = ["0.10", "0.11", "0.12"].map(|amount| format!("alpha:alice,beta:bob,{amount},USD,\n"));
+    world.write("pay.csv", format!("{HEADER}{}", rows.concat().repeat(50))).unwrap();
+    world.expect(4, &format!("{PAY} --no-wait")).await;
+    let verdicts = json!({"COMPLETED": 50, "COMPENSATED": 50, "MANUAL_REVIEW": 50});
+    until("every verdict", async || world.json(0, "status --batch b1").await["statuses"] == verdicts).await;
+    assert_eq!(*asked.lock().unwrap(), 150);
+    world.expect(0, "cancel --batch b1").await;
+    world.ends_with(95, 5).await;
 }
 
 #[tokio::test]

@@ -2,16 +2,17 @@
 //! is safe to repeat, so any number of turns agree.
 //!
 //! Each page gets a first try, whose credits overlap the next page's debits. Rows that the try leaves
-//! are due at once, and the workers hand them to Temporal.
+//! are due at once, and the workers hand them to Temporal. The try includes a fraud check by URL only
+//! while that service keeps up, so that a slow one never holds up a turn.
 
 use std::{
     collections::VecDeque,
     time::{Duration, Instant},
 };
 
-use futures::{StreamExt, TryStreamExt, stream};
-use remit_domain::{BatchId, Debited, LedgerName, Origin, Request, Time, Transfer};
-use tokio::time::sleep;
+use futures::{StreamExt, TryStreamExt, future::OptionFuture, stream};
+use remit_domain::{BatchId, Debited, LedgerName, Origin, Request, Step, Time, Transfer};
+use tokio::time::{sleep, timeout};
 
 use super::{Fate, Lane, payment_hash};
 use crate::{Cause, Error, Ledger, Ledgers, column};
@@ -28,6 +29,8 @@ const MOVING_MAX: i64 = 4000;
 const QUEUED_MIN: i64 = 100;
 const QUEUED_GROWTH: i64 = 4;
 const QUEUED_MEMORY: Duration = Duration::from_secs(10);
+/// For a service that has slowed down since it was weighed.
+const CHECK_TIME_MAX: Duration = Duration::from_secs(15);
 /// Fewer rows are not worth a commit, unless they end their page.
 const DEBIT_ROWS_MIN: usize = 25;
 const PAUSE_MIN: Duration = Duration::from_millis(10);
@@ -44,6 +47,13 @@ struct Debits<'a> {
     load: Load,
 }
 
+/// Rows that have just been written.
+#[derive(Default)]
+struct Fresh {
+    to_check: Vec<Transfer>,
+    others: Vec<Transfer>,
+}
+
 #[derive(Default)]
 struct Load {
     now: Time,
@@ -54,12 +64,14 @@ struct Load {
 
 impl Ledgers {
     /// Does what a lane has to do, for a few seconds. Returns how many rows it has reached, or `None`
-    /// once only a decision can give it more to do.
-    pub async fn carry_batch(
+    /// once only a decision can give it more to do. `check` stores the fraud service's verdicts on
+    /// some rows, and returns them.
+    pub async fn carry_batch<F: Future<Output = Option<Vec<Transfer>>>>(
         &self,
         source: &LedgerName,
         batch: &BatchId,
         workflow: Option<&str>,
+        check: impl Fn(Vec<Transfer>) -> F,
     ) -> Result<Option<i64>, Error> {
         let source = self.get(source)?;
         let mut lane = source.lane(batch).await?;
@@ -73,7 +85,7 @@ impl Ledgers {
         if lane.may_debit && lane.debited < lane.rows {
             // A ledger that is down holds up no debit here. The lane does not rest until it is told.
             let (debited, _) =
-                tokio::join!(self.debit_lane(source, lane.clone(), workflow), self.spread(&lane));
+                tokio::join!(self.debit_lane(source, lane.clone(), workflow, &check), self.spread(&lane));
             return debited.map(Some);
         }
         if !self.stop_rows(&lane, workflow).await? {
@@ -83,7 +95,13 @@ impl Ledgers {
         Ok(if source.rest_lane(&lane).await? { None } else { Some(lane.debited) })
     }
 
-    async fn debit_lane(&self, source: &Ledger, lane: Lane, workflow: Option<&str>) -> Result<i64, Error> {
+    async fn debit_lane<F: Future<Output = Option<Vec<Transfer>>>>(
+        &self,
+        source: &Ledger,
+        lane: Lane,
+        workflow: Option<&str>,
+        check: &impl Fn(Vec<Transfer>) -> F,
+    ) -> Result<i64, Error> {
         let (batch, began) = (Some(lane.batch.clone()), Instant::now());
         let origin =
             Origin { sender: lane.sender(), batch, workflow: workflow.map(Into::into), is_direct: true };
@@ -104,8 +122,15 @@ impl Ledgers {
         pages
             .into_stream()
             .for_each_concurrent(STEPS_AT_ONCE, |rows| {
-                let rows = rows.map_err(|failure| error = Some(failure)).unwrap_or_default();
-                async move { drop(self.advance(source, rows, workflow).await) }
+                let Fresh { to_check, others } =
+                    rows.map_err(|failure| error = Some(failure)).unwrap_or_default();
+                let checking = async move {
+                    if !to_check.is_empty() {
+                        let checked = timeout(CHECK_TIME_MAX, check(to_check.clone())).await;
+                        self.advance(source, checked.ok().flatten().unwrap_or(to_check), workflow).await;
+                    }
+                };
+                async move { _ = tokio::join!(checking, self.advance(source, others, workflow)) }
             })
             .await;
         match error {
@@ -117,18 +142,12 @@ impl Ledgers {
 
 impl Debits<'_> {
     /// Debits the next rows, and returns those that it has written.
-    async fn next(&mut self) -> Result<Option<Vec<Transfer>>, Error> {
+    async fn next(&mut self) -> Result<Option<Fresh>, Error> {
         if self.lane.debited >= self.lane.rows {
             return Ok(None);
         }
         if self.page.is_empty() {
-            self.page = self
-                .source
-                .read_page(&self.lane, self.lane.debited)
-                .await?
-                .into_iter()
-                .map(|row| row.1)
-                .collect();
+            self.page = self.read_page(self.lane.debited).await?;
         }
         let mut pause = PAUSE_MIN;
         let count = loop {
@@ -143,11 +162,27 @@ impl Debits<'_> {
             pause = PAUSE_MAX.min(pause * 3 / 2);
         };
         let requests: Vec<_> = self.page.drain(..count).collect();
-        let answers = self.ledgers.debit(&self.lane.ledger, &requests, &self.origin).await?;
-        self.note(&requests, &answers).await?;
+        let debited = self.lane.debited + i64::try_from(count).expect("a page is small");
+        let ahead = (self.page.is_empty() && debited < self.lane.rows).then(|| self.read_page(debited));
+        let debiting = self.ledgers.debit(&self.lane.ledger, &requests, &self.origin);
+        let (answers, next_page) = tokio::join!(debiting, OptionFuture::from(ahead));
+        let answers = answers?;
+        self.note(&requests, &answers, debited).await?;
+        // A page that could not be read is read again when its turn comes.
+        self.page.extend(next_page.into_iter().flatten().flatten());
+
+        let Load { now, moving, queued_lately } = self.load;
         // A row that an earlier turn wrote falls due by itself.
-        let is_new = |row: &Transfer| self.lane.has_sent(row) && row.progress.created_at >= self.load.now;
-        Ok(Some(answers.into_iter().flatten().filter(is_new).collect()))
+        let is_new = |row: &Transfer| self.lane.has_sent(row) && row.progress.created_at >= now;
+        // Lately it has got through as many rows as now await it.
+        let keeps_up = usize::try_from(queued_lately - 2 * moving).is_ok_and(|spare| spare >= count);
+        let is_to_check = |row: &Transfer| keeps_up && row.progress.is_by_url(Step::CheckFraud);
+        let (to_check, others) = answers.into_iter().flatten().filter(is_new).partition(is_to_check);
+        Ok(Some(Fresh { to_check, others }))
+    }
+
+    async fn read_page(&self, from: i64) -> Result<VecDeque<Request>, Error> {
+        Ok(self.source.read_page(&self.lane, from).await?.into_iter().map(|row| row.1).collect())
     }
 
     fn is_for_outside(&self, request: &Request) -> bool {
@@ -184,7 +219,7 @@ impl Debits<'_> {
                 batch,
                 MOVING_MAX,
                 tx.now - QUEUED_MEMORY,
-                if has_queue { MOVING_MAX + MOVING_MAX / QUEUED_GROWTH } else { 0 },
+                if has_queue { 2 * MOVING_MAX } else { 0 },
             );
             let row = query.fetch_one(&mut *tx.db).await?;
             Ok((row.may_debit, Load { now: tx.now, moving: row.moving, queued_lately: row.queued_lately }))
@@ -194,14 +229,13 @@ impl Debits<'_> {
     }
 
     /// Stores that these debits have answered, and which of the rows are not the batch's own.
-    async fn note(&mut self, requests: &[Request], answers: &[Debited]) -> Result<(), Error> {
+    async fn note(&mut self, requests: &[Request], answers: &[Debited], debited: i64) -> Result<(), Error> {
         let strays = requests.iter().zip(answers).filter_map(|(request, answer)| match answer {
             Ok(row) if self.lane.has_sent(row) => None,
             Ok(row) => Some((row.request.id().to_string(), false, payment_hash(request))),
             Err(conflict) => Some((conflict.id.to_string(), true, payment_hash(request))),
         });
         let (strays, batch): (Vec<_>, _) = (strays.collect(), &*self.lane.batch);
-        let debited = self.lane.debited + i64::try_from(requests.len()).expect("a page is small");
         let note = self.source.transact(async |tx| {
             let query = sqlx::query!(
                 "WITH strays AS (

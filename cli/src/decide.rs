@@ -96,7 +96,7 @@ async fn decide(
     arguments: Arguments,
 ) -> anyhow::Result<Exit> {
     let (caller, order) =
-        (arguments.signature.caller(), Order { action, why: arguments.signature.why(), part });
+        (arguments.signature.caller(), Order { part, ..Order::new(action, arguments.signature.why()) });
     if arguments.dry_run {
         return dry_run::decision(context, &caller, &arguments.transfer, order).await;
     }

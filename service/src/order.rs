@@ -1,7 +1,8 @@
 //! A decision that a caller asks for, who may ask for it, and what came of it.
 
 use remit_domain::{
-    Action, Decision, Invalid, Note, Part, Reason, Refusal, Seen, State, Status, Step, Transfer, TransferId,
+    Action, Decision, Invalid, Note, Part, Reason, Refusal, Seen, State, Status, Step, Time, Transfer,
+    TransferId,
 };
 use serde::Serialize;
 
@@ -13,6 +14,8 @@ pub struct Order {
     pub why: Note,
     /// How much a capture or a reversal is for. `None` is all of it.
     pub part: Option<Part>,
+    /// When the review that the caller saw was opened. No other review is decided then.
+    pub review_since: Option<Time>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -43,7 +46,7 @@ pub enum Effect {
 
 impl Order {
     pub fn new(action: Action, why: Note) -> Self {
-        Self { action, why, part: None }
+        Self { action, why, part: None, review_since: None }
     }
 
     /// With no `id` it undoes all that is left, which is safe to ask again.
@@ -53,7 +56,10 @@ impl Order {
                 "a reversal of an amount needs an id, or asking again would reverse twice".into(),
             ));
         }
-        Ok(Self { action: Action::Reverse { token: id.as_deref().unwrap_or_default().into() }, why, part })
+        Ok(Self {
+            part,
+            ..Self::new(Action::Reverse { token: id.as_deref().unwrap_or_default().into() }, why)
+        })
     }
 
     /// Refuses a caller who could not decide this about any transfer, before one is looked for.
@@ -73,7 +79,9 @@ impl Order {
         {
             return Err(Invalid("the reference is empty; give the bank's".into()).into());
         }
-        Ok(Decision { part: self.part, ..Decision::by(&caller.actor(), self.action, self.why) })
+        // The ledger checks `seen` again under the row's lock.
+        let seen = self.review_since.map(Seen::Review);
+        Ok(Decision { part: self.part, seen, ..Decision::by(&caller.actor(), self.action, self.why) })
     }
 }
 
@@ -87,7 +95,7 @@ impl Caller {
     pub(crate) fn pin(&self, decision: Decision, state: &State) -> Decision {
         let needs_review = decision.action == Action::Cancel && !self.may_steer(state);
         let review = state.review.as_ref().filter(|_| needs_review);
-        Decision { seen: review.map(|review| Seen::Review(review.since)), ..decision }
+        Decision { seen: decision.seen.or(review.map(|review| Seen::Review(review.since))), ..decision }
     }
 
     /// Whether its permissions and its name let it take this action on this transfer.
@@ -115,7 +123,11 @@ impl Caller {
     }
 
     pub(crate) fn require_to_decide(&self, decision: &Decision, state: &State) -> Result<()> {
-        if self.may_decide(&decision.action, state) {
+        let open = state.review.as_ref().map(|review| Seen::Review(review.since));
+        if decision.seen.is_some_and(|seen| open != Some(seen)) && !decision.action.is_among(&state.decisions)
+        {
+            Err(refused(state.clone(), decision, Refusal::NoReview))
+        } else if self.may_decide(&decision.action, state) {
             Ok(())
         } else if decision.action.needs_another() {
             Err(refused(state.clone(), decision, Refusal::OwnTransfer))

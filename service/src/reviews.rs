@@ -3,11 +3,9 @@
 use std::{future::pending, time::Duration};
 
 use futures::future::{join_all, try_join_all};
-use remit_domain::{Action, Decision, Invalid, LedgerName, Note, Refusal, Seen, State, Time, TransferId};
+use remit_domain::{Action, Decision, Invalid, LedgerName, Note, Refusal, State, Time, TransferId};
 
-use crate::{
-    Caller, Cursor, Decided, Effect, Error, Order, Page, Permission, Queue, Result, Service, order, page,
-};
+use crate::{Caller, Cursor, Decided, Effect, Order, Page, Permission, Queue, Result, Service, order, page};
 
 pub const REVIEWS_AT_ONCE_MAX: usize = 100;
 
@@ -58,32 +56,30 @@ impl Service {
         wait: Duration,
     ) -> Result<Vec<Result<Decided>>> {
         check_count(reviews.len())?;
-        let decision = Order::new(if approves { Action::Approve } else { Action::Cancel }, why).by(caller)?;
-        Ok(join_all(reviews.iter().map(|shown| self.decide_review(caller, shown, &decision, wait))).await)
+        let order = Order::new(if approves { Action::Approve } else { Action::Cancel }, why);
+        let pin = |shown: &Shown| Order { review_since: Some(shown.since), ..order.clone() }.by(caller);
+        let decisions = reviews.iter().map(pin).collect::<Result<Vec<_>>>()?;
+        let each = reviews.iter().zip(&decisions);
+        Ok(join_all(
+            each.map(|(shown, decision)| self.decide_review(caller, &shown.transfer, decision, wait)),
+        )
+        .await)
     }
 
     async fn decide_review(
         &self,
         caller: &Caller,
-        shown: &Shown,
+        name: &str,
         decision: &Decision,
         wait: Duration,
     ) -> Result<Decided> {
-        let row = self.row(&shown.transfer).await?;
-        let state = State::from(row.clone());
-        let is_taken = |state: &State| decision.action.is_among(&state.decisions);
-        let changed = |state| -> Error { order::refused(state, decision, Refusal::NoReview) };
-        if !is_taken(&state) && state.review.as_ref().is_none_or(|review| review.since != shown.since) {
-            return Err(changed(state));
-        }
-        caller.require_to_decide(decision, &state)?;
-        // The ledger checks this under the row's lock, in case the review ends meanwhile.
-        let pinned = Decision { seen: Some(Seen::Review(shown.since)), ..decision.clone() };
-        let decided = self.through_ledger(&row, &pinned, wait, pending()).await?.value;
+        let row = self.row(name).await?;
+        caller.require_to_decide(decision, &row.clone().into())?;
+        let decided = self.through_ledger(&row, decision, wait, pending()).await?.value;
         match decided.effect {
             Effect::TooLate => Err(order::refused(decided.state, decision, Refusal::TooLate)),
-            _ if is_taken(&decided.state) => Ok(decided),
-            _ => Err(changed(decided.state)),
+            _ if decision.action.is_among(&decided.state.decisions) => Ok(decided),
+            _ => Err(order::refused(decided.state, decision, Refusal::NoReview)),
         }
     }
 }

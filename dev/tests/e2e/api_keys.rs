@@ -142,7 +142,12 @@ async fn a_name_decides_on_its_own_transfers_and_never_approves_them() {
     }
     assert_eq!(told(&decide(&dana, "big1/approve", json!({})).await), "403 own_transfer");
     world.complains(2, "approve big1 --by dana", "other than its sender").await;
-    let approved = decide(&erik, "big1/approve", json!({"reason": "known payee"})).await;
+    for path in ["big1/approve?dry_run=true", "big1/approve"] {
+        let refused = decide(&erik, path, json!({"since": "2020-01-01T00:00:00Z"})).await;
+        assert_eq!(refused.body["refusal"], "no_review");
+    }
+    let since = &world.await_status("big1", "MANUAL_REVIEW").await["review"]["since"];
+    let approved = decide(&erik, "big1/approve", json!({"reason": "known payee", "since": since})).await;
     assert_eq!(told(&approved), "200 COMPLETED");
     assert_eq!(
         (&approved.body["decisions"][0]["by"], &approved.body["decisions"][0]["verified"]),

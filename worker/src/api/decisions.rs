@@ -1,7 +1,7 @@
 //! `POST /v1/transfers/{transfer}/VERB`
 
 use axum::response::Response;
-use remit_domain::{Action, Note, Part, Split, State, TransferId};
+use remit_domain::{Action, Note, Part, Split, State, Time, TransferId};
 use remit_service::{Error, Order};
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -33,6 +33,18 @@ pub struct Why {
     /// Stored with the decision.
     #[serde(default)]
     pub reason: Note,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(examples(json!({"reason": "a known payee"})))]
+struct Approval {
+    /// The `since` of the review that the approver saw. With it, a later review is not passed.
+    #[serde(default, deserialize_with = "never_null")]
+    #[schema(nullable = false, value_type = Option<String>, format = DateTime)]
+    since: Option<Time>,
+    #[serde(default)]
+    reason: Note,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -114,7 +126,8 @@ verb! {
     /// Let a transfer that is in review go on
     ///
     /// A name can never approve what it sent.
-    approve_transfer, "/v1/transfers/{transfer}/approve", |_, body: Why| Order::new(Action::Approve, body.reason)
+    approve_transfer, "/v1/transfers/{transfer}/approve",
+    |_, body: Approval| Order { review_since: body.since, ..Order::new(Action::Approve, body.reason) }
 }
 verb! {
     /// Undo all or part of a completed transfer

@@ -113,7 +113,7 @@ fn order(verb: Verb, state: &State, form: &Fields) -> Result<Order, Invalid> {
             Err(Invalid("an approval names the review that was shown; open it from Reviews".into()))
         }
         Verb::Reverse => Order::reverse(Some(form.get("reference").parse()?), part, why),
-        _ => Ok(Order { action: verb.action(form.get("reference").into()), why, part }),
+        _ => Ok(Order { part, ..Order::new(verb.action(form.get("reference").into()), why) }),
     }
 }
 

@@ -3,14 +3,16 @@
 use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use remit_domain::{Progress, Status, Step, Transfer};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::{Error, Notice, Service};
 
 /// Temporal gets this long even from a caller who will not wait.
 const WAKE_TIME_MIN: Duration = Duration::from_secs(5);
 const FIRST_TRY_TIME_MIN: Duration = Duration::from_millis(500);
-const PAUSE_FIRST: Duration = Duration::from_millis(5);
+/// A change is seen at most this part of the wait after it is made.
+const PAUSE_DIVISOR: u32 = 8;
+const PAUSE_MIN: Duration = Duration::from_millis(2);
 const PAUSE_MAX: Duration = Duration::from_millis(250);
 
 impl Service {
@@ -46,10 +48,9 @@ impl Service {
         }
         let Ok(_place) = self.waiting_room.try_acquire() else { return };
         let following = async {
-            let (ledger, mut pause) = (row.request.ledger(), PAUSE_FIRST);
+            let (ledger, began) = (row.request.ledger(), Instant::now());
             while !is_enough(&row.progress) && !self.is_stopping.load(Relaxed) {
-                sleep(pause).await;
-                pause = PAUSE_MAX.min(pause * 3 / 2);
+                sleep((began.elapsed() / PAUSE_DIVISOR).clamp(PAUSE_MIN, PAUSE_MAX)).await;
                 if let Ok(Some(newer)) = self.first_try.find(&ledger, row.request.id().clone()).await {
                     *row = newer;
                 }

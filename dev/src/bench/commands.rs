@@ -105,6 +105,8 @@ impl Bench<'_> {
             |value: &serde_json::Value| value.as_str().map(String::from).context("a transfer is stored");
         let (id, account) =
             (text(&newest["transaction_id"])?, text(&newest["request"]["source_account_id"])?);
+        let order = fastrand::u64(..);
+        self.site.succeed(&format!("transfer alpha:1 beta:1 1 USD --meta order={order}")).await?;
         let mut figures = Figures::new();
         for (name, command) in [
             ("start_up", "--version".into()),
@@ -112,6 +114,7 @@ impl Bench<'_> {
             ("show", format!("account show {account}")),
             ("list", "list".into()),
             ("list_account", format!("list --account {account}")),
+            ("list_metadata", format!("list --meta order={order}")),
             ("list_open", "list --open".into()),
             ("statement", format!("account statement {account} --limit 50")),
             ("statement_newest", format!("account statement {account} --limit 50 --newest-first")),

@@ -5,7 +5,8 @@ use std::{
     io::{self, Write},
 };
 
-use remit_domain::{Currency, Request, State, Time};
+pub use remit_domain::time_text as time;
+use remit_domain::{Currency, Request, State};
 use remit_service::reason;
 use serde::Serialize;
 use tabwriter::TabWriter;
@@ -59,10 +60,6 @@ pub fn headline(state: &State) -> String {
 
 pub fn money(currency: Currency, minor: i64) -> String {
     format!("{} {currency}", currency.format_minor(minor))
-}
-
-pub fn time(time: Time) -> String {
-    time.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
 }
 
 /// `text` as one word of a command that the user may paste into a shell.

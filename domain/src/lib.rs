@@ -51,6 +51,11 @@ pub use state::{RequestError, State};
 /// An instant, by a ledger's clock unless said otherwise.
 pub type Time = chrono::DateTime<chrono::Utc>;
 
+/// As people are shown it: RFC 3339, to the second.
+pub fn time_text(time: Time) -> String {
+    time.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
+}
+
 /// Input that cannot be accepted. The message gives the value, the cause and the next step.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]

@@ -56,7 +56,7 @@ pub enum Error {
     #[error(
         "{repeated} of these {rows} rows repeat payments of the batch {batch} from {}, which has made them or \
          has yet to, so nothing was done",
-        .created_at.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
+        remit_domain::time_text(*.created_at)
     )]
     BatchRepeats { repeated: usize, rows: i64, batch: BatchId, created_at: Time },
     #[error("{}", Invalid::new("batch", .batch, "is in no ledger"))]

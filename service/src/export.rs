@@ -2,7 +2,7 @@
 
 use std::io;
 
-use remit_domain::Time;
+use remit_domain::time_text;
 use remit_files::SheetWriter;
 use remit_ledger::{AccountView, Balance, Entry, StatementEntry, TrialLine};
 use serde::{Deserialize, Serialize};
@@ -82,7 +82,7 @@ impl Tabular for Entry {
         vec![
             self.account.clone(),
             self.number.to_string(),
-            time(self.posted_at),
+            time_text(self.posted_at),
             self.kind.clone(),
             self.reference.clone(),
             self.counterparty.as_deref().unwrap_or("outside").into(),
@@ -118,7 +118,7 @@ impl Tabular for Balance {
 
     fn cells(&self) -> Vec<String> {
         let balance = self.currency.format_minor(self.balance_minor);
-        vec![self.account.to_string(), time(self.at), self.currency.to_string(), balance]
+        vec![self.account.to_string(), time_text(self.at), self.currency.to_string(), balance]
     }
 }
 
@@ -134,8 +134,4 @@ impl Tabular for TrialLine {
             self.currency.format_minor(self.balance_minor),
         ]
     }
-}
-
-fn time(time: Time) -> String {
-    time.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
 }

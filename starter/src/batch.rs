@@ -53,10 +53,6 @@ impl Pack {
         self.requests.push(request);
     }
 
-    pub fn into_requests(self) -> Vec<Request> {
-        self.requests
-    }
-
     pub fn requests(&self) -> &[Request] {
         &self.requests
     }

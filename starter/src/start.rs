@@ -37,12 +37,6 @@ impl Client {
         Ok(())
     }
 
-    /// The same for a transfer that needs no workflow: if it has none, nothing happens.
-    pub async fn wake_if_running(&self, request: &Request) -> Result<(), Error> {
-        let ids = workflow_ids(Some(&request.ledger()), request.id());
-        try_join_all(ids.iter().map(|id| self.temporal.signal(id, request, None))).await.map(drop)
-    }
-
     /// The latest run of a transfer, running or closed, if Temporal has one with a valid input.
     /// With no ledger, it is that of whichever transfer holds the bare id.
     pub async fn latest_run(

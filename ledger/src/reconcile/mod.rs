@@ -96,7 +96,7 @@ impl Ledgers {
         }
         run.in_flight_minor.retain(|_, minor| *minor != 0);
         if let Some(since) = since {
-            let since = since.to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
+            let since = remit_domain::time_text(since);
             run.not_checked.push(format!(
                 "The entries before {since} were left out, and the {} that had ended by then.",
                 counted(left_out, "transfer")

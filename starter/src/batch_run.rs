@@ -59,8 +59,14 @@ impl BatchRun {
     }
 
     /// Returns when the batch has closed or outlasted the wait, and asks nothing about its rows.
-    pub async fn closed(self) {
+    pub async fn closed(&self) {
         timeout_at(self.give_up_at, closed(&self.handle)).await.ok();
+    }
+
+    /// Whether it waits for Temporal to give it to a worker. It does if Temporal cannot say.
+    pub async fn is_queued(&self) -> bool {
+        let description = self.handle.describe(Default::default()).await;
+        description.ok().is_none_or(|description| description.raw().pending_workflow_task.is_some())
     }
 
     pub(crate) fn unanswered(&self) -> usize {

@@ -5,7 +5,7 @@
 //! Temporal in sets. An extra run is always safe, and extra runs do not pile up: a claimed row is not due
 //! again for a while, and the rows that await one thing have only a few sets under way.
 
-use std::{collections::HashMap, pin::pin, sync::Arc, time::Duration};
+use std::{collections::HashMap, future::pending, pin::pin, sync::Arc, time::Duration};
 
 use remit_domain::{AWAITS_CLOCK, Action, Decision, LedgerName, Transfer};
 use remit_ledger::{Ledger, Ledgers};
@@ -13,7 +13,7 @@ use remit_settings::Temporal;
 use remit_starter::{Client, Pack};
 use tokio::{
     sync::{Notify, OnceCell, Semaphore},
-    time::{sleep, timeout},
+    time::sleep,
 };
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(400);
@@ -25,6 +25,9 @@ const SET_ROWS_MAX: u32 = 500;
 const NEW_SETS_AT_ONCE: usize = 3;
 const NEW_SET_TIME: Duration = Duration::from_secs(2);
 const SETS_AT_ONCE: usize = 40;
+/// A set that waits for Temporal itself keeps its place for this long. More sets would only lengthen
+/// Temporal's queue, while rows that gather share one.
+const QUEUED_SET_TIME: Duration = Duration::from_secs(30);
 const SET_WAIT_MAX: Duration = Duration::from_secs(600);
 
 struct Recovery {
@@ -88,8 +91,13 @@ impl Recovery {
             }
             has_started = true;
             tokio::spawn(async move {
-                let mut running = pin!(this.run_set(&awaits, rows));
-                let is_slow = timeout(NEW_SET_TIME, &mut running).await.is_err();
+                let held_up = Notify::new();
+                let mut running = pin!(this.run_set(&awaits, rows, &held_up));
+                let is_slow = tokio::select! {
+                    () = &mut running => false,
+                    () = held_up.notified() => true,
+                    () = sleep(if awaits == AWAITS_CLOCK { NEW_SET_TIME } else { QUEUED_SET_TIME }) => true,
+                };
                 drop(new_turn);
                 this.turn_freed.notify_one();
                 if is_slow {
@@ -101,8 +109,12 @@ impl Recovery {
         Ok(has_started)
     }
 
-    async fn run_set(self: &Arc<Self>, awaits: &str, rows: Vec<Transfer>) {
-        let ran = if awaits == AWAITS_CLOCK { self.expire(rows).await } else { self.run_again(rows).await };
+    async fn run_set(self: &Arc<Self>, awaits: &str, rows: Vec<Transfer>, held_up: &Notify) {
+        let ran = if awaits == AWAITS_CLOCK {
+            self.expire(rows).await
+        } else {
+            self.run_again(rows, held_up).await
+        };
         if let Err(error) = ran {
             tracing::warn!(ledger = %self.name, "rows that are due will be tried again: {error:#}");
             sleep(OUTAGE_PAUSE).await;
@@ -120,18 +132,31 @@ impl Recovery {
         // out meanwhile must not wait for Temporal.
         rows.retain(|row| !row.progress.is_direct);
         let this = self.clone();
-        tokio::spawn(async move { this.run_again(rows).await });
+        tokio::spawn(async move { this.run_again(rows, &Notify::new()).await });
         Ok(())
     }
 
-    async fn run_again(&self, rows: Vec<Transfer>) -> anyhow::Result<()> {
+    /// Tells `held_up` once the rows wait for something other than Temporal.
+    async fn run_again(&self, rows: Vec<Transfer>, held_up: &Notify) -> anyhow::Result<()> {
         for row in rows.iter().filter(|row| !row.progress.is_direct) {
             tracing::info!(ledger = %self.name, transaction_id = %row.request.id(), "overdue; running it again");
         }
         for pack in Pack::all(rows.into_iter().map(|row| row.request)) {
             let client =
                 self.client.get_or_try_init(|| Client::connect(&self.temporal, SET_WAIT_MAX)).await?;
-            client.start_batch(None, pack).await?.closed().await;
+            let run = client.start_batch(None, pack).await?;
+            let watching = async {
+                sleep(NEW_SET_TIME).await;
+                while run.is_queued().await {
+                    sleep(NEW_SET_TIME).await;
+                }
+                held_up.notify_one();
+                pending().await
+            };
+            tokio::select! {
+                () = run.closed() => {}
+                () = watching => {}
+            }
         }
         Ok(())
     }

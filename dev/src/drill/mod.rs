@@ -101,9 +101,7 @@ pub async fn run(options: &Options) -> Result<()> {
 
 /// Nobody helps, except to decide reviews: the workers must end everything by themselves.
 async fn heal(site: &Site, ledger_urls: &[String]) -> Result<()> {
-    let is_healed = async || {
-        // Workflows first, since one may still be about to debit.
-        faults::workflows(site, faults::RUNNING).await.ok().filter(Vec::is_empty)?;
+    let are_ledgers_idle = async || {
         for url in ledger_urls {
             let is_idle = sqlx::query(
                 "SELECT WHERE NOT EXISTS (SELECT FROM remit.batch_lanes WHERE due_at IS NOT NULL)
@@ -112,6 +110,12 @@ async fn heal(site: &Site, ledger_urls: &[String]) -> Result<()> {
             is_idle.fetch_optional(&mut PgConnection::connect(url).await.ok()?).await.ok()??;
         }
         Some(())
+    };
+    let is_healed = async || {
+        // Listing workflows slows a busy Temporal, so it comes second. One may have debited meanwhile.
+        are_ledgers_idle().await?;
+        faults::workflows(site, faults::RUNNING).await.ok().filter(Vec::is_empty)?;
+        are_ledgers_idle().await
     };
     eventually("every workflow to close, and every transfer to end and be notified", HEAL_TIME_MAX, is_healed)
         .await

@@ -44,6 +44,23 @@ async fn each_row_gets_its_own_answer() {
     world.ends_with(60, 40).await;
 }
 
+/// Recovery starts more sets beside one that is held up, and none beside one that is queued.
+#[tokio::test]
+async fn a_set_that_waits_for_temporal_is_told_from_one_that_waits_for_an_account() {
+    let mut world = World::idle().await;
+    let lock = world.lock_accounts("beta").await;
+    let pack = remit_starter::Pack::all([request("t1", 30)]).remove(0);
+    let run = world.client(PATIENCE).await.unwrap().start_batch(None, pack).await.unwrap();
+    assert!(run.is_queued().await);
+    world.start_worker("").await;
+    world.await_lock_wait("beta").await;
+    until("it to leave Temporal's queue", async || !run.is_queued().await).await;
+    drop(lock);
+    run.closed().await;
+    world.await_status("t1", "COMPLETED").await;
+    world.ends_with(70, 30).await;
+}
+
 #[tokio::test]
 async fn a_batch_over_the_limit_is_refused_whole() {
     let world = World::new().await;

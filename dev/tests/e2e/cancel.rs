@@ -66,7 +66,10 @@ async fn a_cancel_after_the_credit_is_too_late() {
     let world = World::new().await;
     world.expect(0, SEND).await;
     world.complains(3, "cancel t1", "Too late").await;
-    assert_eq!(world.remit_without_ledgers("cancel t1").await.code, 3);
+    // Only the ledger knows whether it has been reversed since its workflow closed.
+    world.result("transfer-t1").await;
+    let unsure = world.remit_without_ledgers("cancel t1").await;
+    assert!(unsure.code == 1 && unsure.stdout.contains("REMIT_LEDGER_ALPHA"), "{}", unsure.stdout);
     world.ends_with(70, 30).await;
 }
 

@@ -136,7 +136,9 @@ impl<'a> Record<'a> {
     pub fn text(&self, field: Field) -> Result<Option<Cow<'a, str>>, Invalid> {
         Ok(Some(match self.cell(field) {
             Cell::Empty => return Ok(None),
-            Cell::Other(what) => return Err(Invalid(format!("{field} is {what}; store it as text"))),
+            Cell::Other(what) => {
+                return Err(Invalid(format!("{field} is {what}; correct it, or store it as text")));
+            }
             Cell::Uncalculated => {
                 let cause = "holds a formula with no stored value; open the file in a spreadsheet, \
                              recalculate it and save it";

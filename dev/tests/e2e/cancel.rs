@@ -69,7 +69,7 @@ async fn a_cancel_after_the_credit_is_too_late() {
     // Only the ledger knows whether it has been reversed since its workflow closed.
     world.result("transfer-t1").await;
     let unsure = world.remit_without_ledgers("cancel t1").await;
-    assert!(unsure.code == 1 && unsure.stdout.contains("REMIT_LEDGER_ALPHA"), "{}", unsure.stdout);
+    assert!(unsure.code == 1 && unsure.stderr.contains("REMIT_LEDGER_ALPHA"), "{}", unsure.stderr);
     world.ends_with(70, 30).await;
 }
 

@@ -13,6 +13,7 @@ use crate::drill::{
 
 impl Traffic<'_> {
     pub(super) async fn call_api(&self, application: u32, mut rng: Rng) -> Result<()> {
+        let mut payouts = Vec::new();
         for number in self.rounds() {
             let (kind, mut terms) =
                 (rng.u8(..16), Terms::random(format!("a{application}-{number}"), &mut rng));
@@ -25,7 +26,9 @@ impl Traffic<'_> {
             match kind {
                 0 => {
                     self.transfer(terms, &request).await;
-                    self.send_back(terms).await?;
+                    payouts.push(terms.clone());
+                    // Under load, the newest is seldom paid yet.
+                    self.send_back(&payouts[rng.usize(..payouts.len())]).await?;
                 }
                 1 | 2 => {
                     _ = join!(self.transfer(terms, &request), self.decide(terms, "cancel", rng.u64(..200)))

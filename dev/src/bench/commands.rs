@@ -10,11 +10,10 @@ use anyhow::{Context, Result, ensure};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{ACCOUNTS_EACH, Bench, Figures, megabytes};
+use super::{ACCOUNTS_EACH, Bench, Figures, median_ms, megabytes};
 use crate::{eventually, process::memory};
 
 const FILL_ROWS: u32 = 1_000_000;
-const QUICK_RUNS: usize = 9;
 
 impl Bench<'_> {
     /// Pays a file of this kind. Returns how many of its rows complete.
@@ -121,12 +120,8 @@ impl Bench<'_> {
             ("past_balance", format!("account show {account} --at 1s")),
             ("recover", "recover".into()),
         ] {
-            let mut times = Vec::new();
-            for _ in 0..QUICK_RUNS {
-                times.push(self.time(&command, 0).await?.0);
-            }
-            times.sort_unstable();
-            figures.push((format!("{name}_ms"), times[QUICK_RUNS / 2].as_secs_f64() * 1e3));
+            let run = async || Ok(self.time(&command, 0).await?.0);
+            figures.push((format!("{name}_ms"), median_ms(run).await?));
         }
         let transfers = self.completed().await?.0 as f64;
         for (name, command) in [

@@ -3,6 +3,7 @@
 
 mod baselines;
 mod commands;
+mod console;
 mod http;
 mod load;
 mod table;
@@ -26,6 +27,7 @@ use crate::{
 const ACCOUNTS_EACH: u32 = 10_000;
 /// A file whose rows each need an activity on a task queue is this much shorter.
 const QUEUE_SHARE: u32 = 40;
+const QUICK_RUNS: usize = 9;
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct Options {
@@ -142,6 +144,7 @@ pub async fn run(options: &Options) -> Result<()> {
         table.add(&format!("{stored} stored: filling"), bench.fill(*stored).await?);
         for _ in 0..options.rounds {
             table.add(&format!("{stored} stored: commands"), bench.commands().await?);
+            table.add(&format!("{stored} stored: console"), bench.pages().await?);
         }
     }
     if let Some(stored) = options.stored.last() {
@@ -263,6 +266,15 @@ async fn run_timer(command: &str, variables: [(&str, &str); 2]) -> Result<Figure
     ensure!(output.status.success(), "{command} failed: {}", String::from_utf8_lossy(&output.stderr));
     let figures: BTreeMap<String, Value> = serde_json::from_slice(&output.stdout)?;
     Ok(figures.into_iter().filter_map(|(name, value)| Some((name, value.as_f64()?))).collect())
+}
+
+async fn median_ms(run: impl AsyncFn() -> Result<Duration>) -> Result<f64> {
+    let mut times = Vec::new();
+    for _ in 0..QUICK_RUNS {
+        times.push(run().await?);
+    }
+    times.sort_unstable();
+    Ok(times[QUICK_RUNS / 2].as_secs_f64() * 1e3)
 }
 
 fn megabytes(bytes: u64) -> f64 {

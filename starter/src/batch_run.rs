@@ -15,6 +15,8 @@ use crate::temporal::{Handle, Temporal, closed, pauses};
 const READ_PAUSE_FIRST: Duration = Duration::from_secs(1);
 const READ_PAUSE_MAX: Duration = Duration::from_secs(4);
 const READ_TIMEOUT: Duration = Duration::from_secs(20);
+const LOOK_PAUSE_FIRST: Duration = Duration::from_millis(700);
+const LOOK_PAUSE_MAX: Duration = Duration::from_secs(20);
 
 type Answer = Result<State, RequestError>;
 
@@ -63,8 +65,22 @@ impl BatchRun {
         timeout_at(self.give_up_at, closed(&self.handle)).await.ok();
     }
 
+    /// Returns once it waits for something other than Temporal, such as an account or a service.
+    pub async fn held_up(&self) {
+        // One look may fall within a quick step. The looks thin out, so that they spare a slow Temporal.
+        let mut was_queued = true;
+        for pause in pauses(LOOK_PAUSE_FIRST, LOOK_PAUSE_MAX) {
+            sleep(pause).await;
+            let is_queued = self.is_queued().await;
+            if !was_queued && !is_queued {
+                return;
+            }
+            was_queued = is_queued;
+        }
+    }
+
     /// Whether it waits for Temporal to give it to a worker. It does if Temporal cannot say.
-    pub async fn is_queued(&self) -> bool {
+    async fn is_queued(&self) -> bool {
         let description = self.handle.describe(Default::default()).await;
         description.ok().is_none_or(|description| description.raw().pending_workflow_task.is_some())
     }

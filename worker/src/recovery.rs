@@ -20,14 +20,13 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(400);
 const CLOCK_INTERVAL: Duration = Duration::from_secs(60);
 const OUTAGE_PAUSE: Duration = Duration::from_secs(2);
 const SET_ROWS_MAX: u32 = 500;
-/// A set that is still going after a moment waits for something slow, maybe for one row's sake. It
-/// then makes way for new sets, and counts only against the larger bound.
+/// A set that is held up waits for something slow, maybe for one row's sake. It then makes way for
+/// new sets, and counts only against the larger bound. A set that waits for Temporal itself keeps its
+/// place: more sets would only lengthen Temporal's queue, while rows that gather share one.
 const NEW_SETS_AT_ONCE: usize = 3;
-const NEW_SET_TIME: Duration = Duration::from_secs(2);
 const SETS_AT_ONCE: usize = 40;
-/// A set that waits for Temporal itself keeps its place for this long. More sets would only lengthen
-/// Temporal's queue, while rows that gather share one.
-const QUEUED_SET_TIME: Duration = Duration::from_secs(30);
+/// Gates are acted on without Temporal, so a set of them that takes this long is held up.
+const EXPIRY_TIME: Duration = Duration::from_secs(2);
 const SET_WAIT_MAX: Duration = Duration::from_secs(600);
 
 struct Recovery {
@@ -96,7 +95,7 @@ impl Recovery {
                 let is_slow = tokio::select! {
                     () = &mut running => false,
                     () = held_up.notified() => true,
-                    () = sleep(if awaits == AWAITS_CLOCK { NEW_SET_TIME } else { QUEUED_SET_TIME }) => true,
+                    () = sleep(EXPIRY_TIME), if awaits == AWAITS_CLOCK => true,
                 };
                 drop(new_turn);
                 this.turn_freed.notify_one();
@@ -146,10 +145,7 @@ impl Recovery {
                 self.client.get_or_try_init(|| Client::connect(&self.temporal, SET_WAIT_MAX)).await?;
             let run = client.start_batch(None, pack).await?;
             let watching = async {
-                sleep(NEW_SET_TIME).await;
-                while run.is_queued().await {
-                    sleep(NEW_SET_TIME).await;
-                }
+                run.held_up().await;
                 held_up.notify_one();
                 pending().await
             };

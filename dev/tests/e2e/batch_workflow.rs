@@ -1,8 +1,11 @@
 //! `MoneyTransferBatch`, as any Temporal client would call it.
 
+use std::time::Duration;
+
 use futures::future::join_all;
 use remit_domain::{Action, Actor, Decision, Origin, Policy, Request, Status};
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use crate::world::{PATIENCE, World, between, ending, request, until};
 
@@ -51,10 +54,10 @@ async fn a_set_that_waits_for_temporal_is_told_from_one_that_waits_for_an_accoun
     let lock = world.lock_accounts("beta").await;
     let pack = remit_starter::Pack::all([request("t1", 30)]).remove(0);
     let run = world.client(PATIENCE).await.unwrap().start_batch(None, pack).await.unwrap();
-    assert!(run.is_queued().await);
+    timeout(Duration::from_secs(4), run.held_up()).await.expect_err("no worker has taken it");
     world.start_worker("").await;
     world.await_lock_wait("beta").await;
-    until("it to leave Temporal's queue", async || !run.is_queued().await).await;
+    timeout(PATIENCE, run.held_up()).await.expect("it waits for the account");
     drop(lock);
     run.closed().await;
     world.await_status("t1", "COMPLETED").await;

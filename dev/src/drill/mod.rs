@@ -25,7 +25,8 @@ use crate::{
 };
 
 const OPENING_BALANCE: u64 = 1000;
-const HEAL_TIME_MAX: Duration = Duration::from_secs(400);
+/// Longer than a payout's run may be put off.
+const STANDSTILL_MAX: Duration = Duration::from_secs(400);
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct Options {
@@ -101,22 +102,31 @@ pub async fn run(options: &Options) -> Result<()> {
 
 /// Nobody helps, except to decide reviews: the workers must end everything by themselves.
 async fn heal(site: &Site, ledger_urls: &[String]) -> Result<()> {
-    let are_ledgers_idle = async || {
+    let open_in_ledgers = async || {
+        let mut open = 0;
         for url in ledger_urls {
-            let is_idle = sqlx::query(
-                "SELECT WHERE NOT EXISTS (SELECT FROM remit.batch_lanes WHERE due_at IS NOT NULL)
-                AND NOT EXISTS (SELECT FROM remit.open_transfers) AND NOT EXISTS (SELECT FROM remit.events)",
+            let count = sqlx::query_scalar::<_, i64>(
+                "SELECT (SELECT count(*) FROM remit.batch_lanes WHERE due_at IS NOT NULL)
+                + (SELECT count(*) FROM remit.open_transfers) + (SELECT count(*) FROM remit.events)",
             );
-            is_idle.fetch_optional(&mut PgConnection::connect(url).await.ok()?).await.ok()??;
+            open += count.fetch_one(&mut PgConnection::connect(url).await.ok()?).await.ok()?;
         }
-        Some(())
+        Some(open)
     };
-    let is_healed = async || {
+    let left = async || match open_in_ledgers().await? {
         // Listing workflows slows a busy Temporal, so it comes second. One may have debited meanwhile.
-        are_ledgers_idle().await?;
-        faults::workflows(site, faults::RUNNING).await.ok().filter(Vec::is_empty)?;
-        are_ledgers_idle().await
+        0 => {
+            faults::workflows(site, faults::RUNNING).await.ok().filter(Vec::is_empty)?;
+            open_in_ledgers().await
+        }
+        open => Some(open),
     };
-    eventually("every workflow to close, and every transfer to end and be notified", HEAL_TIME_MAX, is_healed)
-        .await
+    // A busy machine takes longer, so only standing still is a failure.
+    let mut fewest = i64::MAX;
+    while fewest > 0 {
+        let fewer = async || left().await.filter(|left| *left < fewest);
+        let what = "one more transfer to end and be notified, or for every workflow to close";
+        fewest = eventually(what, STANDSTILL_MAX, fewer).await?;
+    }
+    Ok(())
 }

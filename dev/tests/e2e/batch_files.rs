@@ -279,10 +279,13 @@ async fn a_target_that_is_down_holds_up_no_other_rows_and_a_source_refuses_the_f
     world.expect(4, &format!("cancel {pending} --wait 0s")).await;
     beta.set(Fault::None);
     world.make_overdue().await;
-    assert_eq!(
-        world.json(3, &format!("{PAY} --wait 3m")).await["statuses"],
-        json!({"COMPLETED": 1199, "COMPENSATED": 1})
-    );
+    // A credit that was under way may arrive before the cancel's fence.
+    let ran = world.remit(&format!("{PAY} --wait 3m --json")).await;
+    let statuses = &serde_json::from_str::<serde_json::Value>(&ran.stdout).unwrap()["statuses"];
+    match world.json(0, &format!("status {pending}")).await["status"].as_str().unwrap() {
+        "COMPLETED" => assert_eq!((ran.code, statuses), (0, &json!({"COMPLETED": 1200}))),
+        _ => assert_eq!((ran.code, statuses), (3, &json!({"COMPLETED": 1199, "COMPENSATED": 1}))),
+    }
     assert_eq!(world.json(0, "reconcile").await["in_flight_minor"], json!({}));
 }
 

@@ -145,12 +145,11 @@ impl<'a> World<'a> {
 
     /// Waits for a workflow to close. Returns what Temporal's CLI says of its result.
     pub async fn result(&self, workflow_id: &str) -> Value {
-        let ran = self
-            .temporal(&format!(
-                "workflow result --workflow-id {workflow_id} --output json --command-timeout 180s"
-            ))
-            .await;
-        serde_json::from_str(&ran.stdout).unwrap_or_else(|_| panic!("{ran:#?}"))
+        let command =
+            format!("workflow result --workflow-id {workflow_id} --output json --command-timeout 60s");
+        // A loaded server may let the call time out.
+        let result = async || serde_json::from_str(&self.temporal(&command).await.stdout).ok();
+        remit_dev::eventually(&command, 2 * PATIENCE, result).await.unwrap()
     }
 
     pub async fn history(&self, workflow_id: &str) -> Vec<Value> {

@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use super::{Traffic, pause};
 use crate::{
     drill::{
-        HEAL_TIME_MAX,
+        STANDSTILL_MAX,
         record::{BatchProgress, Told},
         terms::{Shares, Terms, major},
     },
@@ -38,7 +38,7 @@ impl Traffic<'_> {
             let doomed = format!("{pay} --report doomed.csv");
             let killed = timeout(Duration::from_millis(rng.u64(..400)), run(&doomed));
             let is_stored = async || run(&pay).await.filter(|ran| ran.code != 1);
-            let ran = tokio::join!(eventually("a file to be stored", HEAL_TIME_MAX, is_stored), killed).0?;
+            let ran = tokio::join!(eventually("a file to be stored", STANDSTILL_MAX, is_stored), killed).0?;
             ensure!([0, 3, 4].contains(&ran.code), "a sound file was refused: {ran:?}");
             let report = std::fs::read_to_string(self.site.folder.join(format!("{id}.report.csv")));
             self.record_report(&report.unwrap_or_default())?;
@@ -127,6 +127,6 @@ impl Traffic<'_> {
             }
             Some(total)
         };
-        eventually("the ledgers", HEAL_TIME_MAX, read).await
+        eventually("the ledgers", STANDSTILL_MAX, read).await
     }
 }

@@ -22,7 +22,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    HEAL_TIME_MAX,
+    STANDSTILL_MAX,
     outside::Outside,
     record::Record,
     terms::{AMOUNT_MINOR_MAX, major},
@@ -128,7 +128,7 @@ impl<'a> Traffic<'a> {
     /// Calls until there is an answer, as the docs tell a caller to.
     async fn insist(&self, key: &Http, request: impl Fn(&Http) -> RequestBuilder) -> Result<Reply> {
         let at_once = |http: &Http| request(http).header("prefer", "wait=0");
-        eventually("an answer", HEAL_TIME_MAX, async || self.call(key, at_once).await).await
+        eventually("an answer", STANDSTILL_MAX, async || self.call(key, at_once).await).await
     }
 }
 

@@ -58,7 +58,7 @@ impl<T, F: Fn(&mut Books) -> Result<T, Broken> + Sync> Rules<T> for F {}
 
 impl Ledger {
     pub(crate) async fn take<T>(&self, step: &Step<'_>, rules: &impl Rules<T>) -> Result<T, Error> {
-        let locks = self.locking_steps.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
+        let locks = self.locking_steps.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
         let mut taken =
             if locks { Err(self.error(Cause::Raced)) } else { self.try_step(step, rules, false).await };
         if matches!(taken, Err(Error { cause: Cause::Raced, .. })) {

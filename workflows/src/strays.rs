@@ -29,7 +29,7 @@ pub(crate) async fn pass_on_during<T>(ctx: &Context, work: impl Future<Output = 
         loop {
             until(ctx, has_one).await;
             let stray = ctx.state(|workflow| workflow.get().stray().cloned()).expect("one has come");
-            let ignored = if ctx.patched(BY_LEDGER) { pass_on(ctx, &stray).await.err() } else { None };
+            let ignored = if ctx.patched(BY_LEDGER) { pass_on(ctx, &stray).await } else { None };
             ctx.state_mut(|workflow| workflow.get_mut().passed_on(ignored));
         }
     };
@@ -38,14 +38,12 @@ pub(crate) async fn pass_on_during<T>(ctx: &Context, work: impl Future<Output = 
     }
 }
 
-/// The error is what this transfer's state should show of a signal that has reached nobody.
-async fn pass_on(ctx: &Context, stray: &Received) -> Result<(), Decision> {
-    let Some(ledger) = &stray.ledger else { return Ok(()) };
+/// Returns what this transfer's state should show of a signal that has reached nobody.
+async fn pass_on(ctx: &Context, stray: &Received) -> Option<Decision> {
+    let ledger = stray.ledger.as_ref()?;
     let request =
         Request::from_json(json::bytes(&stray.payload)).ok().filter(|_| stray.kind == SignalKind::Carry);
-    let Some(id) = request.as_ref().map(|request| request.id().clone()).or_else(|| own_id(ctx)) else {
-        return Ok(());
-    };
+    let id = request.as_ref().map(|request| request.id().clone()).or_else(|| own_id(ctx))?;
     let (to, payload) = (&MoneyTransfer::workflow_id_in(ledger, &id), stray.payload.clone());
     let has_arrived = match (stray.kind, request) {
         _ if to == ctx.workflow_id() => false,
@@ -64,10 +62,10 @@ async fn pass_on(ctx: &Context, stray: &Received) -> Result<(), Decision> {
         (SignalKind::Wake, _) => signal_run(ctx, to, MoneyTransfer::wake_transaction_signal, payload).await,
     };
     if has_arrived || matches!(stray.kind, SignalKind::Carry | SignalKind::Wake) {
-        return Ok(());
+        return None;
     }
     let why = format!("it names the ledger {ledger}, which has no workflow for this id");
-    Err(stray.decision.ignored(why))
+    Some(stray.decision.ignored(why))
 }
 
 fn own_id(ctx: &Context) -> Option<TransferId> {

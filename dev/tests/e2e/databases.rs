@@ -108,7 +108,7 @@ async fn commits_that_wait_for_a_lost_standby_neither_pile_up_nor_count_as_made(
     }
     for name in ["a", "b", "c", "d"] {
         let refused = timeout(PATIENCE, open(name)).await.unwrap().unwrap_err();
-        assert!(matches!(refused.cause, Cause::StandbyLost), "{refused}");
+        std::assert_matches!(refused.cause, Cause::StandbyLost);
     }
     assert!((1..=3).contains(&world.number("alpha", waiting).await));
 

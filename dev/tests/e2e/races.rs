@@ -180,7 +180,7 @@ async fn of_two_reversals_that_exceed_the_payment_the_first_to_commit_is_made() 
             .await
         };
         let (won, lost) = race.world.race("alpha", reverse(first), reverse(second)).await;
-        assert!(matches!(lost, Err(Refusal::TooMuch { .. })), "{lost:?}");
+        std::assert_matches!(lost, Err(Refusal::TooMuch { .. }));
         race.finish(won.unwrap().row).await;
         race.world.ends_with(70 + first, 130 - first).await;
     }

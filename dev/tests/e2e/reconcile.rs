@@ -170,7 +170,7 @@ async fn live_traffic_raises_no_false_alarm() {
         ("alpha:alice", "alpha:ann"),
     ];
     let caller = async |caller: usize| {
-        for number in 0.. {
+        for number in 0..usize::MAX {
             let (id, (source, target)) =
                 (format!("{caller}-{number}"), routes[(caller + number) % routes.len()]);
             client.transfer(between(&id, source, target, 1)).await.unwrap();

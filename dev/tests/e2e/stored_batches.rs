@@ -158,7 +158,7 @@ async fn a_stop_holds_in_the_commit_of_each_debit_and_gate() {
     for action in [BatchAction::Pause, BatchAction::Cancel] {
         alpha.decide_batch(&batch, action, &dana, &"".into()).await.unwrap();
         let refused = ledgers.debit(alpha.name(), &[request("late", 1)], &origin).await.unwrap_err();
-        assert!(matches!(refused.cause, Cause::BatchHalted), "{refused}");
+        std::assert_matches!(refused.cause, Cause::BatchHalted);
     }
     let approve = Decision::new(Action::Approve, "erik", "");
     let (row, ruling) = alpha.decide(&["big".parse().unwrap()], &approve, None).await.unwrap().remove(0);

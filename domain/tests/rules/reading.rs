@@ -26,7 +26,7 @@ fn a_doubtful_payload_lets_no_money_go_on_but_still_stops_it() {
         r#"{"amount_minor": null}"#,
         r#"{"amount_minor": 5, "amount_minor": 6}"#,
     ] {
-        assert!(matches!(action(SignalKind::Capture, json), Action::Ignore { .. }), "{json}");
+        std::assert_matches!(action(SignalKind::Capture, json), Action::Ignore { .. }, "{json}");
         assert_eq!(action(SignalKind::Cancel, json), Action::Cancel, "{json}");
     }
 }

@@ -135,7 +135,7 @@ impl Simulation {
         let splits =
             row.request.splits.iter().map(|it| Split { amount_minor: random.i64(0..8), ..it.clone() });
         let part = Part { splits: Some(splits.collect()), amount_minor: Some(random.i64(10..200)) };
-        let part = Some(part).filter(|_| random.u8(..3) > 0);
+        let part = (random.u8(..3) > 0).then_some(part);
         let approver = Actor::verified(if random.bool() { "app" } else { "dana" });
         let decision = match random.u8(..12) {
             0 => Decision::new(Action::Cancel, "dana", ""),

@@ -66,6 +66,10 @@ impl Postgres {
                 "--no-sync",
                 "--pwfile=password",
             ]);
+            // A random password needs no stretching, which the tests would pay for at each connection. The benchmark pays.
+            if cfg!(debug_assertions) {
+                initdb.args(["-c", "scram_iterations=1"]);
+            }
             let made = tokio::process::Command::from(initdb)
                 .args(["--auth-local=trust", "--auth-host=password"])
                 .output()

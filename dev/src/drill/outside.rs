@@ -11,11 +11,14 @@ use std::{
 use anyhow::Result;
 use chrono::Utc;
 use remit_domain::PayoutOrder;
+use tokio::sync::watch;
 
 use super::terms::{RAIL, major};
 use crate::{outside::Asked, outside_http::HttpService, proxy::Proxy};
 
 pub const CHECKED_ABOVE_MINOR: i64 = 4000;
+/// Long enough for a cancel to arrive before the reply.
+const LATE_REPLY_MS: u64 = 300;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Payout {
@@ -36,6 +39,8 @@ pub struct OutsideBooks {
 pub struct Outside {
     /// The fraud service's, and the bank's.
     pub proxies: [Proxy; 2],
+    /// The latest payout that the bank has settled and is slow to confirm, as `ledger:id`.
+    pub unconfirmed: watch::Sender<String>,
     books: Arc<Mutex<OutsideBooks>>,
     service: HttpService,
 }
@@ -43,17 +48,25 @@ pub struct Outside {
 impl Outside {
     pub async fn start() -> Result<Self> {
         let books = Arc::<Mutex<OutsideBooks>>::default();
-        let shared = books.clone();
+        let unconfirmed = watch::Sender::default();
+        let (shared, latest) = (books.clone(), unconfirmed.clone());
         let service = HttpService::start(move |asked| {
+            let pause_ms = match &asked {
+                Asked::SendPayout(order) if lot(&order.key) >= 80 => {
+                    latest.send_replace(order.request.key().to_string());
+                    LATE_REPLY_MS
+                }
+                _ => fastrand::u64(..40),
+            };
             let reply = shared.lock().expect("no holder panics").answer(asked);
             async move {
-                tokio::time::sleep(Duration::from_millis(fastrand::u64(..40))).await;
+                tokio::time::sleep(Duration::from_millis(pause_ms)).await;
                 reply
             }
         });
         let service = service.await?;
         let proxies = [Proxy::start(service.port).await?, Proxy::start(service.port).await?];
-        Ok(Self { proxies, books, service })
+        Ok(Self { proxies, unconfirmed, books, service })
     }
 
     pub fn settings(&self) -> String {

@@ -22,6 +22,7 @@ use crate::{
 };
 
 const FILE_INTERVAL_MS: u64 = 3000;
+const BEGIN_WAIT_MAX: Duration = Duration::from_secs(20);
 
 impl Traffic<'_> {
     /// Each is paid from two terminals at once, one of which is killed. Each has a sender of its own, so
@@ -78,7 +79,10 @@ impl Traffic<'_> {
                     pause(rng.u64(..500)).await;
                     order(&self.shop, "resume").await?;
                 }
-                _ => {
+                lot => {
+                    // Half of the stops wait for rows to be under way.
+                    let has_begun = async || self.progress(&id).await.ok().filter(|it| it.0 > 0 || lot == 2);
+                    eventually("a debit", BEGIN_WAIT_MAX, has_begun).await.ok();
                     order(&self.approver, "cancel").await?;
                     let progress = self.progress(&id).await?;
                     self.record().after_stop.insert(id, progress);

@@ -93,7 +93,8 @@ impl<'a> Traffic<'a> {
             try_join_all((0..self.rate.div_ceil(20)).map(|number| self.call_api(number, rng.fork())));
         let (stream, treasury) = (self.stream(rng.fork()), self.keep_accounts(rng.fork()));
         let (files, uploads) = (self.pay_files(rng.fork()), self.upload_files(rng.fork()));
-        tokio::try_join!(terminals, applications, stream, treasury, files, uploads).map(drop)
+        tokio::try_join!(terminals, applications, stream, treasury, files, uploads, self.cancel_at_bank())
+            .map(drop)
     }
 
     pub fn record(&self) -> MutexGuard<'_, Record> {

@@ -62,6 +62,17 @@ impl Traffic<'_> {
         }
     }
 
+    /// The worst moment for a cancel is when the bank has paid and has not said so.
+    pub(super) async fn cancel_at_bank(&self) -> Result<()> {
+        let mut unconfirmed = self.outside.unconfirmed.subscribe();
+        while let Some(Ok(())) = self.stop.run_until_cancelled(unconfirmed.changed()).await {
+            let path = format!("/v1/transfers/{}/cancel", *unconfirmed.borrow_and_update());
+            self.call(&self.approver, |http| http.posting(&path, &json!({})).header("prefer", "wait=0"))
+                .await;
+        }
+        Ok(())
+    }
+
     /// Funds about as much as goes to the bank, and withdraws, freezes and changes overdrafts.
     pub(super) async fn keep_accounts(&self, mut rng: Rng) -> Result<()> {
         for number in self.rounds() {
